@@ -1,0 +1,1 @@
+"""The controller: the only writer of people and policy, and the keeper of the log."""

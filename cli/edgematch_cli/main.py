@@ -1,0 +1,55 @@
+"""The entry point. A command's module is imported only when that command runs."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from edgematch.errors import EdgematchError
+from edgematch.version import __version__
+from edgematch_cli import commands
+
+
+class LazyCommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        from pkgutil import iter_modules
+
+        return sorted(module.name for module in iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if not cmd_name.isalpha():
+            return None
+        module = f"{commands.__name__}.{cmd_name}"
+        try:
+            command: click.Command = import_module(module).command
+        except ModuleNotFoundError as error:
+            if error.name != module:
+                raise
+            return None
+        return command
+
+
+@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="edgematch")
+@click.option("--profile", metavar="FILE", help="The operator profile, for commands that need one.")
+def cli(profile: str | None) -> None:
+    """Biometric verification at the edge, synced with a central controller."""
+    if profile:
+        os.environ["EDGEMATCH_PROFILE"] = profile
+
+
+def main() -> None:
+    # gRPC's C core would add its own lines to our one line about a failed connection.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    try:
+        cli(prog_name="edgematch")
+    except EdgematchError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _fail(cause: str) -> None:
+    click.echo(f"edgematch: {' '.join(cause.splitlines())}", err=True)
+    sys.exit(2)

@@ -1,0 +1,1 @@
+"""The edge daemon: decides alone from its cache, and journals every decision."""

@@ -1,0 +1,1 @@
+"""Biometric verification at the edge: the library behind both daemons and the command line."""

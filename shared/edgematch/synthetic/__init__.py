@@ -1,0 +1,1 @@
+"""Simulated people for demos and tests. Figures from them are never accuracy figures."""

@@ -1,0 +1,57 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=50, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("EDGEMATCH_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped where nothing may be: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    folder = os.environ.get("EDGEMATCH_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs the public corpora: set EDGEMATCH_DATA to their folder")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("needs chromium on PATH")
+    return chromium
+
+
+@pytest.fixture(scope="session")
+def edgematch():
+    """Runs the real command; `expect` is the exit status that it must have."""
+
+    def run(*arguments, expect=0, env=None, **options):
+        result = subprocess.run(
+            [sys.executable, "-m", "edgematch_cli", *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            env=os.environ | (env or {}),
+            **options,
+        )
+        assert result.returncode == expect, result.stdout + result.stderr
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    return run
