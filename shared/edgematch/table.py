@@ -7,19 +7,23 @@ column, under any separator; whatever stands above it is a title.
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
-
-from bs4.dammit import UnicodeDammit
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, islice
 
 from edgematch.errors import BadInput
+from edgematch.numerals import decimal_mark, is_number, to_number
 
 SEPARATORS = ",;\t| "
 HEADER_SEARCH_ROWS = 50
 
 Names = Sequence[str]
 """The names that one column may go by; the first is used in messages."""
+
+_UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]\s*$")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -28,36 +32,87 @@ class Table:
     rows: list[list[str]]
     lines: list[int]
     """The line of the file that each row came from, counting from 1."""
+    separator: str = ","
 
     def find(self, *names: str) -> int | None:
         """The position of the column with the earliest of `names` that the table has."""
-        return _position(self.header, names)
+        positions = _positions(self.header, names)
+        if any(row[other] != row[positions[0]] for other in positions[1:] for row in self.rows):
+            raise BadInput(f"two different columns are called {self.header[positions[0]]}")
+        return positions[0] if positions else None
 
     def column(self, *names: str) -> list[str]:
+        position = self._require(names)
+        return [row[position] for row in self.rows]
+
+    def numbers(self, *names: str) -> list[float]:
+        """A column's values, NaN where one is missing. Other text is refused, naming its line."""
+        return self.numbers_at(self._require(names))
+
+    def numbers_at(self, position: int) -> list[float]:
+        cells = [row[position] for row in self.rows]
+        return parse_numbers(cells, self.lines, self.header[position], self._decimal_mark)
+
+    def without_notes(self, *numeric: int) -> "Table":
+        """Less a row of units above the numbers in those columns, and totals and remarks below them."""
+
+        def is_note(row: list[str]) -> bool:
+            in_words = any(to_number(cell) is None for cell in row)
+            return in_words and not any(is_number(row[position]) for position in numeric)
+
+        start, end = int(bool(self.rows) and is_note(self.rows[0])), len(self.rows)
+        while end > start and (is_note(last := self.rows[end - 1]) or _is_summary(last)):
+            end -= 1
+        return replace(self, rows=self.rows[start:end], lines=self.lines[start:end])
+
+    def _require(self, names: Names) -> int:
         position = self.find(*names)
         if position is None:
             raise BadInput(f"no column called {names[0]}")
-        return [row[position] for row in self.rows]
+        return position
+
+    @cached_property
+    def _decimal_mark(self) -> str:
+        # Semicolons come from countries where 1.234 is usually more than a thousand.
+        return decimal_mark(chain.from_iterable(self.rows), None if self.separator == ";" else ".")
 
 
 def decode(data: bytes) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    if not data:
+        return ""
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def parse_numbers(
+    cells: Sequence[str], lines: Sequence[int], name: str = "", mark: str | None = None
+) -> list[float]:
+    """Cells as numbers, with either decimal mark; NaN where one is missing."""
+    mark = mark or decimal_mark(cells)
+    values = []
+    for line, cell in zip(lines, cells, strict=True):
+        if (value := to_number(cell, mark)) is None:
+            problem = "has another decimal mark than the rest" if is_number(cell) else "is not a number"
+            raise BadInput(f"line {line}: {name or 'the value'} {cell[:40]!r} {problem}")
+        values.append(value)
+    return values
 
 
 def read_table(data: bytes, *required: Names) -> Table:
     text = decode(data)
     for separator in SEPARATORS:
-        rows = _rows(text, separator)
+        rows = split_rows(text, separator)
         for _, header in islice(rows, HEADER_SEARCH_ROWS):
-            if all(_position(header, names) is not None for names in required):
-                return _table(header, rows)
+            if all(_positions(header, names) for names in required):
+                return table_of(header, rows, separator)
     if not text.strip():
         raise BadInput("the file is empty")
     raise BadInput(f"no header row with the columns {', '.join(names[0] for names in required)}")
 
 
-def _table(header: list[str], numbered_rows: Iterator[tuple[int, list[str]]]) -> Table:
-    table = Table(header, [], [])
+def table_of(header: list[str], numbered_rows: Iterator[tuple[int, list[str]]], separator: str) -> Table:
+    table = Table(header, [], [], separator)
     for line, row in numbered_rows:
         if any(row[len(header) :]):
             raise BadInput(f"line {line} has {len(row)} values, but the header has {len(header)}")
@@ -66,7 +121,8 @@ def _table(header: list[str], numbered_rows: Iterator[tuple[int, list[str]]]) ->
     return table
 
 
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def split_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that holds anything, with its line number."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
@@ -77,10 +133,20 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         raise BadInput(f"line {reader.line_num}: {error}") from error
 
 
-def _position(header: list[str], names: Names) -> int | None:
-    keys = [_key(cell) for cell in header]
-    return next((keys.index(_key(name)) for name in names if _key(name) in keys), None)
+def _is_summary(row: list[str]) -> bool:
+    return _SUMMARY.fullmatch(next(filter(None, row), "")) is not None
+
+
+def _positions(header: list[str], names: Names) -> list[int]:
+    """`Time (ms)` answers to `time_ms`, and to `time` if no column is called just that."""
+    cells = [unicodedata.normalize("NFKC", cell) for cell in header]
+    whole, bare = [_key(cell) for cell in cells], [_key(_UNIT.sub("", cell)) for cell in cells]
+    for keys in (whole, bare):
+        for name in map(_key, names):
+            if name in keys:
+                return [position for position, key in enumerate(keys) if key == name]
+    return []
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\s_.-]+", "", name.casefold())
+    return re.sub(r"[\s_.()\[\]/#-]+", "", name.casefold())

@@ -1,0 +1,80 @@
+"""Compiled reading of a clean block of numbers, which is what a sensor sends.
+
+Anything out of the ordinary is left to `edgematch.table`, which is slower and can explain itself.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(64)])
+_LF, _CR, _SPACE, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b"\n\r +-.09e"
+_LOWER_CASE_BIT = 0x20
+# A mantissa below this takes one more digit without overflowing; later digits are beyond a float64.
+_ROOM = 10**17
+
+
+@njit(cache=True, nogil=True)
+def read_grid(data: bytes, start: int, separator: int, width: int) -> NDArray[np.float64]:
+    """The rows of `width` numbers from `start` on, or no rows if there is anything else."""
+    text = np.frombuffer(data, np.uint8)[start:]
+    end = len(text)
+    values = np.empty(end // 2 + 1)
+    count = in_row = at = 0
+    separated = False
+    while at < end:
+        byte = text[at]
+        if byte == _LF:
+            if in_row != 0 and in_row != width:
+                break
+            in_row, separated = 0, False
+        elif byte == separator and separator != _SPACE:
+            if separated or in_row == 0:
+                break
+            separated = True
+        elif byte in (_SPACE, _CR):
+            separated = separated or separator == _SPACE
+        else:
+            value, after = _number(text, at)
+            if after < 0 or (in_row > 0 and not separated):
+                break
+            values[count] = value
+            count, in_row, separated, at = count + 1, in_row + 1, False, after - 1
+        at += 1
+    if at < end or (in_row != 0 and in_row != width):
+        count = 0
+    return values[:count].reshape(count // width, width)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _number(text: NDArray[np.uint8], at: int) -> tuple[float, int]:
+    """The number that starts here and where it ends, which is negative if it is none."""
+    end = len(text)
+    sign = -1.0 if text[at] == _MINUS else 1.0
+    at += int(text[at] == _MINUS)
+    mantissa = power = digits = fraction = 0
+    while at < end:
+        byte = np.int64(text[np.uint64(at)])
+        if _ZERO <= byte <= _NINE:
+            if mantissa < _ROOM:
+                mantissa, power = mantissa * 10 + int(byte - _ZERO), power - fraction
+            else:
+                power += 1 - fraction
+            digits += 1
+        elif byte == _POINT and not fraction:
+            fraction = 1
+        else:
+            break
+        at += 1
+    if at + 2 < end and text[at] | _LOWER_CASE_BIT == _E:
+        direction = -1 if text[at + 1] == _MINUS else 1
+        at += 1 + int(text[at + 1] == _MINUS or text[at + 1] == _PLUS)
+        exponent, first = 0, at
+        while at < end and _ZERO <= text[at] <= _NINE and exponent < 1000:
+            exponent, at = exponent * 10 + np.int64(text[at]) - _ZERO, at + 1
+        power, digits = power + direction * exponent, min(digits, at - first)
+    if digits == 0 or abs(power) >= len(_POWERS_OF_TEN):
+        return 0.0, -1
+    if power < 0:
+        return sign * mantissa / _POWERS_OF_TEN[-power], at
+    return sign * mantissa * _POWERS_OF_TEN[power], at
