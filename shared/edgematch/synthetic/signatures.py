@@ -54,7 +54,7 @@ class Writer:
             _Plan(
                 advance + random.normal(0.25, 0.25) * height,
                 height + random.normal(0, 0.1) * advance,
-                random.normal(random.normal(0, 0.5), 1.2, strokes),
+                random.normal(random.normal(0, 0.5), 1.2, strokes).clip(-3, 3),
                 *_habits(random, strokes),
             )
         )
