@@ -17,7 +17,7 @@ _FORMULA = re.compile(r"'*(\s*[=+\-@＝＋－＠]|[\t\r\n])")
 
 def to_cell(value: object) -> str:
     text = "" if value is None else str(value)
-    return f"'{text}" if _needs_guard(text) else text
+    return f"'{text}" if not text[:1].isalnum() and _needs_guard(text) else text
 
 
 def from_cell(cell: str) -> str:
