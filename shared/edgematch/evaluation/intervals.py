@@ -2,8 +2,8 @@
 
 Scores that share a person are not independent, so resampling scores gives intervals that are far
 too narrow. Here a person drawn w times counts w times in both roles: a genuine comparison weighs
-w, and an impostor comparison the product of its two people's weights. Only scores that name nobody
-are resampled one by one.
+w, and an impostor comparison the product of its two people's weights. Scores are resampled one by one
+only when they name nobody, or too few people to draw from.
 
 Each replicate is counted at one grid of real scores, which holds every score of a small set, and is
 densest around the figures of interest in a large one.
@@ -20,6 +20,7 @@ from edgematch.evaluation.scores import Scores, Trials
 
 CONFIDENCE = 0.95
 USUAL_FMRS = (0.01, 0.001, 0.0001)
+FEWEST_PEOPLE = 5
 
 _TAILS = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
 _MOST_REPLICATES, _FEWEST_REPLICATES = 1000, 200
@@ -46,16 +47,9 @@ class Intervals:
         self._scores, self._curve = scores, scores.curve
         focus = [self._curve.equal_error, *map(self._curve.at_fmr, fmrs)]
         self.grid = _grid(self._curve, [*thresholds, *(point.threshold for point in focus)])
-        compared = len(self._curve.genuine) + len(self._curve.impostor)
-        random = np.random.default_rng(0)
-        if scores.people:
-            replicates = int(np.clip(_WORK // compared, _FEWEST_REPLICATES, _MOST_REPLICATES))
-            weights = _draw_people(len(scores.people), replicates, random)
-            genuine = _weigh(scores.genuine.usable, self.grid, weights)
-            impostor = _weigh(scores.impostor.usable, self.grid, weights)
-        else:
-            genuine = _draw_scores(self._curve.genuine, self.grid, random)
-            impostor = _draw_scores(self._curve.impostor, self.grid, random)
+        self.by_people = _can_draw_people(scores.impostor) and _can_draw_people(scores.genuine)
+        people = len(scores.people) if self.by_people else 0
+        genuine, impostor = _resample([scores.genuine.usable, scores.impostor.usable], people, self.grid)
         # With few people, a draw can miss a whole class.
         whole = genuine.any(axis=1) & impostor.any(axis=1)
         self._fnmr = _share_below(genuine[whole])
@@ -64,11 +58,11 @@ class Intervals:
     def fmr(self, threshold: float) -> Interval:
         """Exact at the thresholds that the constructor was given, or chose for its figures."""
         replicates = self._fmr[:, self._column(threshold)]
-        return _rate(replicates, self._curve.at(threshold).fmr, self._scores.impostor)
+        return _rate(replicates, self._curve.at(threshold).fmr, self._scores.impostor, self.by_people)
 
     def fnmr(self, threshold: float) -> Interval:
         replicates = self._fnmr[:, self._column(threshold)]
-        return _rate(replicates, self._curve.at(threshold).fnmr, self._scores.genuine)
+        return _rate(replicates, self._curve.at(threshold).fnmr, self._scores.genuine, self.by_people)
 
     @property
     def eer(self) -> Interval:
@@ -91,7 +85,7 @@ class Intervals:
     def fnmr_at_fmr(self, fmr: float) -> Interval:
         """Includes the doubt about where the threshold lies."""
         replicates = self._fnmr_at(np.array([fmr]))[:, 0]
-        return _rate(replicates, self._curve.at_fmr(fmr).fnmr, self._scores.genuine)
+        return _rate(replicates, self._curve.at_fmr(fmr).fnmr, self._scores.genuine, self.by_people)
 
     def band(self, fmrs: Floats) -> tuple[Floats, Floats]:
         """The low and high FNMR at each of these FMRs, point by point."""
@@ -107,19 +101,41 @@ class Intervals:
         return min(int(self.grid.searchsorted(threshold)), len(self.grid) - 1)
 
 
+def share_accepted(trials: Trials, people: int, threshold: float) -> tuple[float, Interval]:
+    """The share of one class at or above a threshold, with its interval."""
+    usable, by_people = trials.usable, _can_draw_people(trials)
+    (counts,) = _resample([usable], people if by_people else 0, np.array([-np.inf, threshold]))
+    replicates = _share_below(counts[counts.any(axis=1)], above=True)[:, 1]
+    share = float(np.mean(usable.score >= threshold))
+    return share, _rate(replicates, share, usable, by_people)
+
+
 def _around(replicates: Floats, estimate: float) -> Interval:
     low, high = np.quantile(replicates, _TAILS).tolist()
     return Interval(min(low, estimate), max(high, estimate))
 
 
-def _rate(replicates: Floats, estimate: float, trials: Trials) -> Interval:
+def _rate(replicates: Floats, estimate: float, trials: Trials, by_people: bool) -> Interval:
     """Resampling cannot show an error, or a success, that never occurred; those ends get a bound."""
+    if 0 < estimate < 1:
+        return _around(replicates, estimate)
+    bound = bound_without_errors(trials.independent if by_people else len(trials.usable))
     low, high = _around(replicates, estimate)
-    if estimate == 0:
-        high = max(high, bound_without_errors(trials.independent))
-    if estimate == 1:
-        low = min(low, 1 - bound_without_errors(trials.independent))
-    return Interval(low, high)
+    return Interval(0.0, max(high, bound)) if estimate == 0 else Interval(min(low, 1 - bound), 1.0)
+
+
+def _can_draw_people(trials: Trials) -> bool:
+    return trials.claimed is not None and np.count_nonzero(np.bincount(trials.claimed)) >= FEWEST_PEOPLE
+
+
+def _resample(classes: list[Trials], people: int, grid: Floats) -> list[Floats]:
+    """For each class and replicate, how many scores lie from each grid score up to the next."""
+    random = np.random.default_rng(0)
+    if not people:
+        return [_draw_scores(trials.score, grid, random) for trials in classes]
+    replicates = int(np.clip(_WORK // sum(map(len, classes)), _FEWEST_REPLICATES, _MOST_REPLICATES))
+    weights = _draw_people(people, replicates, random)
+    return [_weigh(trials, grid, weights) for trials in classes]
 
 
 def _grid(curve: Curve, focus: Sequence[float]) -> Floats:
@@ -141,14 +157,13 @@ def _draw_people(people: int, replicates: int, random: np.random.Generator) -> N
 
 
 def _draw_scores(scores: Floats, grid: Floats, random: np.random.Generator) -> Floats:
-    counts = np.diff(scores.searchsorted(grid), append=len(scores))
+    counts = np.diff(np.sort(scores).searchsorted(grid), append=len(scores))
     drawn = np.zeros((_MOST_REPLICATES, len(grid)))
     drawn[:, counts > 0] = random.multinomial(len(scores), counts[counts > 0] / len(scores), len(drawn))
     return drawn
 
 
 def _weigh(trials: Trials, grid: Floats, weights: NDArray[np.uint8]) -> Floats:
-    """For each replicate, the weight of the comparisons from each grid score up to the next."""
     assert trials.claimed is not None and trials.actual is not None
     people, replicates = weights.shape
     # A last row of ones stands in for the second person where there is only one.

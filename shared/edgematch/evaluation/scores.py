@@ -1,7 +1,7 @@
 """Comparisons with their ground truth: what every figure and picture is computed from."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -48,10 +48,10 @@ class Trials:
         usable = self.usable
         if usable.claimed is None or usable.actual is None or not len(usable):
             return len(usable)
-        low, high = np.minimum(usable.claimed, usable.actual), np.maximum(usable.claimed, usable.actual)
-        pairs = low.astype(np.int64)
-        pairs *= int(high.max()) + 1
-        pairs += high
+        people = int(max(usable.claimed.max(), usable.actual.max())) + 1
+        pairs = np.minimum(usable.claimed, usable.actual, dtype=np.int32 if people < 2**15 else np.int64)
+        pairs *= people
+        pairs += np.maximum(usable.claimed, usable.actual)
         pairs.sort()
         return int(np.count_nonzero(pairs[1:] != pairs[:-1])) + 1
 
@@ -68,6 +68,8 @@ class Scores:
     distance: bool = False
     not_enrolled: Sequence[str] | None = None
     """Whose enrolment failed; None where the scores cannot tell."""
+    threshold: float | None = None
+    """The lowest score that the matcher itself accepted, where the file says."""
 
     @classmethod
     def of(
@@ -104,7 +106,16 @@ class Scores:
 
     def against_forgeries(self) -> "Scores":
         """The same genuine comparisons, with the forgeries in the impostors' place."""
-        return Scores(self.genuine, self.forgery, Trials(), self.people, self.name, self.distance)
+        return replace(self, impostor=self.forgery, forgery=Trials())
+
+    @property
+    def only_forgeries(self) -> bool:
+        return len(self.forgery) > 0 and not len(self.impostor)
+
+    @cached_property
+    def principal(self) -> "Scores":
+        """What the pictures show: genuine against impostors, or against forgeries for want of any."""
+        return self.against_forgeries() if self.only_forgeries else self
 
     def shown(self, value: float) -> float:
         """A score or threshold in the file's own sense; also the way back."""
