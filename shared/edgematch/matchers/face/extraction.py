@@ -1,0 +1,72 @@
+"""From a picture file to the features of its dominant face."""
+
+import tempfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edgematch.errors import UnusableSample
+from edgematch.matchers.face import bundle, light
+from edgematch.matchers.face.detection import CROP, FaceFinder
+from edgematch.matchers.face.geometry import Pose, resized
+from edgematch.matchers.face.network import Network
+from edgematch.matchers.face.template import CROP_SHAPE, Face, Quality
+from edgematch.samples.picture import WORKING_PIXELS, Pixels, read_picture
+
+SMALLEST_FACE = 30
+SMALLEST_CROP = 24
+
+# Limits on `light.detail`. No face has as much texture as text or noise has.
+_BLURRED, _NOT_SKIN = -2.3, -0.1
+_NO_FACE = (
+    f"no face was found: it must look towards the camera, in focus and {SMALLEST_FACE} pixels wide or more"
+)
+
+
+class Extractor:
+    def __init__(self, model: Path) -> None:
+        self._network = Network(bundle.read_part(model, bundle.NETWORK), bundle.read_manifest(model))
+        with tempfile.NamedTemporaryFile() as landmarks:
+            landmarks.write(bundle.read_part(model, bundle.LANDMARKS))
+            landmarks.flush()
+            self._finder = FaceFinder(Path(landmarks.name))
+
+    def extract(self, data: bytes) -> Face:
+        picture = read_picture(data)
+        height, width, _ = picture.shape
+        if min(height, width) < SMALLEST_CROP:
+            raise UnusableSample(f"the picture is too small to hold a usable face ({width}x{height})")
+        grey = _grey(picture)
+        found = self._finder.find(grey)
+        if found is None:
+            raise UnusableSample(_NO_FACE)
+        pose = found.pose
+        if abs(pose.scale) < abs(self._network.view.pose.scale) and grey.size > WORKING_PIXELS / 4:
+            picture, pose = _in_more_detail(data, picture, pose)
+            grey = _grey(picture)
+        if abs(pose.scale) < SMALLEST_FACE and not found.is_crop:
+            raise UnusableSample(
+                f"the face is too small: {abs(pose.scale):.0f} pixels wide, and {SMALLEST_FACE} are needed"
+            )
+        crop = resized(grey, CROP.width, CROP.height) if found.is_crop else CROP.cut(grey, pose)
+        sharpness, texture = light.detail(crop)
+        if texture > _NOT_SKIN and found.confidence < 0:
+            raise UnusableSample(_NO_FACE)
+        if sharpness < _BLURRED:
+            raise UnusableSample("the face is too blurred")
+        harshness = light.harshness(crop)
+        chip = light.lift_shadows(self._network.view.cut(picture, pose), harshness)
+        quality = Quality(light.contrast(crop), harshness, found.confidence, sharpness, texture)
+        return Face(self._network.embed(chip), resized(crop, *CROP_SHAPE[::-1]), quality, found.rivalled)
+
+
+def _grey(picture: Pixels) -> Pixels:
+    return np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8)
+
+
+def _in_more_detail(data: bytes, picture: Pixels, pose: Pose) -> tuple[Pixels, Pose]:
+    """A large photo is searched at a reduced size, which leaves a distant face too few pixels."""
+    larger = read_picture(data, max_pixels=4 * WORKING_PIXELS)
+    factor = round(len(larger) / len(picture))
+    return larger, pose.then(Pose(factor, (factor - 1) * (0.5 + 0.5j)))

@@ -1,0 +1,65 @@
+"""Measuring how a face is lit and focused, and evening out bad light."""
+
+import math
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edgematch.samples.picture import Pixels
+
+# Contrast, as the spread of a face's levels over their mean, where light starts to be and is fully harsh.
+_EVEN, _HARSH = 0.4, 0.65
+_DIM, _DARK = 60, 30
+# In cycles across the face.
+_BANDS = ((2, 5), (8, 14), (16, 35))
+
+
+def contrast(crop: Pixels) -> float:
+    mean, spread = cv2.meanStdDev(crop)
+    return float(spread.item() / (mean.item() + 1))
+
+
+def harshness(crop: Pixels) -> float:
+    """From 0 for an evenly lit grey face to 1 for one in deep shadows or darkness."""
+    shadows = (contrast(crop) - _EVEN) / (_HARSH - _EVEN)
+    darkness = (_DIM - float(crop.mean())) / (_DIM - _DARK)
+    return min(1.0, max(0.0, shadows, darkness))
+
+
+def detail(crop: Pixels) -> tuple[float, float]:
+    """The energy of a face's features and of its texture, each in bels against that of its broad shape."""
+    height, width = crop.shape
+    levels = _logarithm(crop, crop.mean(), 0.1)
+    window = np.outer(np.hanning(height), np.hanning(width))
+    power = np.abs(np.fft.rfft2((levels - levels.mean()) * window)) ** 2
+    cycles = width * np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))
+    shape, features, texture = (
+        math.log10(power[(cycles > low) & (cycles < high)].sum() + 1e-9) for low, high in _BANDS
+    )
+    return features - shape, texture - shape
+
+
+def lift_shadows(chip: Pixels, amount: float) -> Pixels:
+    """Move the levels by `amount` towards a logarithmic scale, on which shadows show their detail."""
+    if not amount:
+        return chip
+    levels = np.arange(256, dtype=np.uint8)
+    curve = _logarithm(levels, chip.mean(), 0.1)
+    darkest, brightest = curve[chip.min()], curve[chip.max()]
+    lifted = 20 + 200 * (curve - darkest) / (brightest - darkest + 1e-6)
+    table = np.rint(levels + amount * (lifted - levels)).clip(0, 255).astype(np.uint8)
+    return np.asarray(cv2.LUT(chip, table), np.uint8)
+
+
+def flatten(grey: Pixels, sigma: float) -> Pixels:
+    """Divide by the light that falls on each region, which leaves the features."""
+    levels = _logarithm(grey, grey.mean(), 0.02)
+    levels -= cv2.GaussianBlur(levels, (0, 0), sigma)
+    flat: Pixels = (128 + 40 * levels / (levels.std() + 1e-3)).clip(0, 255).astype(np.uint8)
+    return flat
+
+
+def _logarithm(grey: Pixels, mean: float, floor: float) -> NDArray[Any]:
+    return np.log(grey + np.float32(floor * mean + 1))
