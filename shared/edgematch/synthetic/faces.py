@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from edgematch.synthetic.seeds import generator
+
 WIDTH, HEIGHT = 96, 112
 
 Plane = NDArray[np.float32]
@@ -25,11 +27,11 @@ _PIXEL = 2 / (WIDTH - 1)
 class Person:
     def __init__(self, seed: int) -> None:
         self.seed = seed
-        self._depth, self._albedo, self._outline = _head(np.random.default_rng([seed % 2**64, 0]))
+        self._depth, self._albedo, self._outline = _head(generator("head", seed))
 
     def photo(self, attempt: int) -> bytes:
         """A grey PNG face crop."""
-        random = np.random.default_rng([self.seed % 2**64, 1, attempt % 2**64])
+        random = generator("photo", self.seed, attempt)
         backdrop = random.uniform(0.15, 0.4)
         scene = backdrop + self._outline * (self._albedo * _shading(self._depth, random) - backdrop)
         exposed = _posed(scene, self._depth, random) * random.uniform(190, 270)
@@ -54,26 +56,31 @@ def _head(random: np.random.Generator) -> tuple[Plane, Plane, Plane]:
     depth += between(0.1, 0.16) * _blob(x / nose_width, (y - nose_y + 0.06) / 0.1)
     depth += 0.09 * _blob(x / 0.08, (y - (eye_y + nose_y) / 2) / 0.22)
     depth -= between(0.04, 0.09) * _blob((side - eye_x) / 0.2, (y - eye_y) / 0.12)
-    depth += 0.03 * _blob(x / mouth_width, (y - mouth_y) / 0.1) + 0.008 * _mottle(random, 9)
+    depth += 0.03 * _blob(x / mouth_width, (y - mouth_y) / 0.1) + 0.012 * _mottle(random, 9)
 
-    albedo = between(0.5, 0.85) * (1 + 0.05 * _mottle(random, 16) + 0.045 * _mottle(random, 40))
+    albedo = between(0.5, 0.8) * np.exp(0.09 * _mottle(random, 14) + 0.1 * _mottle(random, 40))
     eyes = np.hypot((side - eye_x) / eye_size, (y - eye_y) / between(0.045, 0.07))
     brow_y = eye_y - between(0.12, 0.21) + between(0.5, 2.5) * (side - eye_x) ** 2
     lips_y = mouth_y + between(-0.8, 0.4) * x**2
-    hairline = between(-0.85, -0.55) + between(0.3, 1.1) * x**4 + between(-0.2, 0.2) * x
-    hair = between(0.1, 0.4) * (1 + 0.22 * _mottle(random, 30))
+    hairline = between(-0.8, -0.5) + between(0.6, 3) * x**4 + between(-0.25, 0.25) * x
+    hair = between(0.2, 0.4) * np.exp(0.35 * _mottle(random, 13) + 0.2 * _mottle(random, 36))
+    shirt = between(0.2, 0.5) * np.exp(0.6 * _mottle(random, 11))
+    beard = 0.6 * (random.random() < 0.3)
     for cover, tone in (
         (_inside(eyes - 1.25, 0.4), 0.35),
         (_inside(eyes - 0.9, 0.3), 0.9),
         (_inside(np.hypot(side - eye_x, y - eye_y) - 0.055, 0.02), between(0.08, 0.25)),
         (_blob(((side - eye_x) / 0.19) ** 2, (y - brow_y) / between(0.025, 0.05)), hair),
+        (beard * _inside(nose_y + 0.1 - y - between(0, 0.4) * x**2, 0.2), hair),
         (_blob((side - 0.6 * nose_width) / 0.04, (y - nose_y - 0.02) / 0.025), 0.15),
         (_blob((x / mouth_width) ** 2, (y - lips_y) / between(0.04, 0.08)), 0.4),
         (_blob((x / mouth_width) ** 3, (y - lips_y) / 0.016), 0.12),
-        (_inside(y - hairline + 0.04 * _mottle(random, 12), 0.06), hair),
+        (_inside(np.minimum(y - hairline + 0.07 * _mottle(random, 12), 1 - radius), 0.06), hair),
+        (_inside(np.maximum(1 - radius, 0.6 - y), 0.04), shirt),
     ):
         albedo += cover * (tone - albedo)
-    return depth, albedo, _inside(radius - 1, 0.04)
+    mane = radius - between(1.1, 1.35) + 0.06 * _mottle(random, 10)
+    return depth, albedo, _inside(np.minimum(mane, 0.7 - y), 0.04)
 
 
 def _blob(x: Plane, y: Plane) -> Plane:

@@ -1,4 +1,9 @@
-"""MACE filters on patches of Haar bands."""
+"""From grey crops to a stored template, and from a template and a probe to a score.
+
+Two kinds of evidence fail in different ways: texture when the head turns, shape when the light moves.
+Each is put on the scale of log odds, and either one is enough. A template stores only the person's
+own small crops; everything else is derived when it is loaded.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,63 +11,86 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
-from scipy import fft, ndimage
 
 from edgematch.errors import BadInput
+from edgematch.matchers.face_wavelet.crops import SIDE, Floats, reduced, squared
+from edgematch.matchers.face_wavelet.shape import Shape, shape_likeness, shape_of, shape_views
+from edgematch.matchers.face_wavelet.texture import (
+    Bytes,
+    Texture,
+    texture_filters,
+    texture_likeness,
+    texture_of,
+)
 
-SIDE = 64
-_WINDOW = np.outer(np.hanning(18)[1:-1], np.hanning(18)[1:-1]).astype(np.float32) ** 0.5
+MAX_PICTURES = 20
+
+_MAGIC = b"EMFW\x01"
+_NOT_A_TEMPLATE = "not a face-wavelet template"
+
+_TEXTURE_SLOPE, _TEXTURE_EVEN = 200, 0.08
+_SHAPE_SLOPE, _SHAPE_EVEN = 25, 1.8
 
 
 @dataclass(frozen=True)
 class Features:
-    crop: NDArray[np.uint8]
-    spectra: NDArray[Any]
+    crop: Floats
+    """Grey levels from 0 to 255, at the size that `store` keeps."""
+    texture: Texture
+    shape: Shape
 
 
 @dataclass(frozen=True)
 class Filters:
-    enrolled: list[Features]
-    spectra: NDArray[Any]
+    crops: Sequence[Floats]
+    texture: Bytes
+    shape: Floats
 
+    @classmethod
+    def of(cls, crops: Sequence[Floats]) -> "Filters":
+        squares = [squared(crop) for crop in crops]
+        texture = np.stack([texture_filters(square) for square in squares])
+        return cls(crops, texture, np.concatenate([shape_views(square) for square in squares]))
 
-def _shrink(grey: NDArray[Any]) -> NDArray[np.uint8]:
-    small = np.asarray(
-        Image.fromarray(grey.astype(np.float32)).resize((SIDE, SIDE), Image.Resampling.BICUBIC)
-    )
-    return small.clip(0, 255).round().astype(np.uint8)
+    @property
+    def enrolled(self) -> list[Features]:
+        return [features_of(crop) for crop in self.crops]
 
 
 def features_of(grey: NDArray[Any]) -> Features:
     """From a grey face crop of any size, with levels from 0 to 255."""
-    crop = _shrink(grey)
-    log = np.pad(np.log(crop + np.float32(4)), (0, 1), "edge")
-    a, b, c, d = log[:-1, :-1], log[:-1, 1:], log[1:, :-1], log[1:, 1:]
-    bands = np.stack([a + b + c + d, a + b - c - d, a - b + c - d, a - b - c + d])
-    bands -= ndimage.gaussian_filter(bands, (0, 4, 4))
-    bands /= np.sqrt(ndimage.gaussian_filter(bands**2, (0, 4, 4)) + 1e-4)
-    patches = np.lib.stride_tricks.sliding_window_view(bands, (16, 16), (1, 2))[:, ::12, ::12]
-    return Features(crop, fft.fft2(patches * _WINDOW).reshape(4, 25, 256))
+    crop = reduced(grey)
+    square = squared(crop)
+    return Features(crop, texture_of(square), shape_of(square))
 
 
 def store(crops: Sequence[NDArray[Any]]) -> bytes:
-    """What to keep of a person's grey enrolment crops."""
-    return b"".join(_shrink(crop).tobytes() for crop in crops)
+    """Each crop as its height, its width and the square roots of its levels, which keep dark detail."""
+    coded = [np.rint(np.sqrt(reduced(crop) * 255)).astype(np.uint8) for crop in crops]
+    return _MAGIC + bytes([len(coded)]) + b"".join(bytes(crop.shape) + crop.tobytes() for crop in coded)
 
 
 def filters_from(stored: bytes) -> Filters:
-    if not stored or len(stored) % SIDE**2:
-        raise BadInput("not a face-wavelet template")
-    enrolled = [features_of(crop) for crop in np.frombuffer(stored, np.uint8).reshape(-1, SIDE, SIDE)]
-    spectra = np.stack([features.spectra for features in enrolled], axis=-1)
-    power = (np.abs(spectra) ** 2).mean(-1, keepdims=True)
-    whitened = spectra / (power + 0.1 * power.mean(-2, keepdims=True) + 1e-6)
-    gram = spectra.conj().swapaxes(-1, -2) @ whitened + 1e-2 * np.eye(len(enrolled), dtype=np.float32)
-    return Filters(enrolled, (whitened @ np.linalg.inv(gram)).sum(-1).conj())
+    start = len(_MAGIC) + 1
+    if not stored.startswith(_MAGIC) or len(stored) < start or not 0 < stored[start - 1] <= MAX_PICTURES:
+        raise BadInput(_NOT_A_TEMPLATE)
+    rest, crops = np.frombuffer(stored, np.uint8, offset=start), []
+    for _ in range(stored[start - 1]):
+        height, width = rest[:2].tolist() if len(rest) > 2 else (0, 0)
+        levels, rest = np.split(rest[2:], [height * width])
+        if not 0 < len(levels) == height * width or max(height, width) > SIDE:
+            raise BadInput(_NOT_A_TEMPLATE)
+        crops.append(levels.reshape(height, width).astype(np.float32) ** 2 / 255)
+    if len(rest):
+        raise BadInput(_NOT_A_TEMPLATE)
+    return Filters.of(crops)
 
 
 def similarity(filters: Filters, probe: Features) -> float:
-    planes = fft.ifft2((filters.spectra * probe.spectra).reshape(4, 25, 16, 16)).real
-    planes /= np.sqrt((planes**2).mean((2, 3), keepdims=True)) + 1e-9
-    return float(np.roll(planes.mean(0), (3, 3), (1, 2))[:, :7, :7].max((1, 2)).mean())
+    """About the natural log of the odds that this is the enrolled person."""
+    texture = texture_likeness(filters.texture, probe.texture)
+    by_texture = _TEXTURE_SLOPE * (texture.score - _TEXTURE_EVEN)
+    if texture.scenery:
+        return by_texture
+    by_shape = _SHAPE_SLOPE * (shape_likeness(filters.shape, probe.shape) - _SHAPE_EVEN)
+    return float(np.logaddexp(by_texture, by_shape))

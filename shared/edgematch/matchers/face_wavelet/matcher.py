@@ -1,10 +1,11 @@
-"""The matcher around the filters."""
+"""The matcher around the filters: it reads files, and refuses what would make a bad score or template."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from edgematch.errors import UnusableSample
+from edgematch.errors import EnrolmentRefused
+from edgematch.matchers.face_wavelet.crops import SIDE, squared
 from edgematch.matchers.face_wavelet.filters import (
     Features,
     Filters,
@@ -13,9 +14,17 @@ from edgematch.matchers.face_wavelet.filters import (
     similarity,
     store,
 )
+from edgematch.matchers.face_wavelet.quality import check_detail, check_size
+from edgematch.matchers.face_wavelet.texture import harshness
 from edgematch.matchers.protocol import OperatingPoint
 from edgematch.samples import FACE
 from edgematch.samples.picture import read_picture
+
+# Halving stops at about three times the working size, so the last step still has pixels to average.
+_READ_PIXELS = (6 * SIDE) ** 2
+# Below what a turned head scores against one other picture of its owner, and against several.
+_UNLIKE_ONE, _UNLIKE_SEVERAL = -15, -13
+_EVEN_LIGHT = 0.6
 
 
 class WaveletMatcher:
@@ -24,19 +33,23 @@ class WaveletMatcher:
     sample_kind = FACE
     min_samples = 1
     max_samples = 10
-    operating_point = OperatingPoint(4.1, 0.001, 0.3, "provisional")
+    operating_point = OperatingPoint(4.0, 0.001, 0.12, "ORL and Yale B faces")
 
     def warm(self) -> None:
-        ramp = np.indices((64, 64)).sum(0)
+        side = np.arange(SIDE, dtype=np.uint8)
+        ramp = side + side[:, None]
+        read_picture(b"P5 1 1 255 \0")
         self.compare(self.load(store([ramp])), features_of(ramp))
 
     def extract(self, data: bytes) -> Features:
-        grey = read_picture(data, grey=True)
-        if grey.std() < 1:
-            raise UnusableSample("the picture is blank")
-        return features_of(grey)
+        grey = read_picture(data, grey=True, max_pixels=_READ_PIXELS)
+        check_size(*grey.shape)
+        features = features_of(grey)
+        check_detail(features.crop)
+        return features
 
     def enrol(self, samples: Sequence[Features]) -> bytes:
+        _check_agreement(samples)
         return store([sample.crop for sample in samples])
 
     def load(self, template: bytes) -> Filters:
@@ -46,7 +59,25 @@ class WaveletMatcher:
         return similarity(template, probe)
 
     def log_odds(self, score: float) -> float:
-        return 5 * (score - 3)
+        return score
 
     def recall(self, template: Filters) -> Sequence[Features]:
         return template.enrolled
+
+
+def _check_agreement(samples: Sequence[Features]) -> None:
+    """Only evenly lit pictures are judged: two lit from opposite sides may show nothing in common."""
+    judged = [place for place, sample in enumerate(samples) if harshness(squared(sample.crop)) < _EVEN_LIGHT]
+    if len(judged) < 2:
+        return
+    agreement = {
+        place: similarity(
+            Filters.of([samples[other].crop for other in judged if other != place]), samples[place]
+        )
+        for place in judged
+    }
+    worst = min(agreement, key=agreement.__getitem__)
+    if agreement[worst] < (_UNLIKE_ONE if len(judged) == 2 else _UNLIKE_SEVERAL):
+        raise EnrolmentRefused(
+            "does not look like the other pictures; use crops of one face, framed alike", worst
+        )

@@ -1,0 +1,69 @@
+"""Face crops at their working size, and the linear operators that are applied to them."""
+
+from typing import Any
+
+import numpy as np
+import pywt
+from numpy.typing import NDArray
+from PIL import Image
+
+SIDE = 75
+
+Floats = NDArray[np.float32]
+
+_HAAR = pywt.Wavelet("haar")
+# PyWavelets' letters for a node's four children, as the filters down the rows and along them.
+_CHILDREN = {
+    "a": (_HAAR.dec_lo, _HAAR.dec_lo),
+    "h": (_HAAR.dec_hi, _HAAR.dec_lo),
+    "v": (_HAAR.dec_lo, _HAAR.dec_hi),
+    "d": (_HAAR.dec_hi, _HAAR.dec_hi),
+}
+
+
+def reduced(grey: NDArray[Any]) -> Floats:
+    """The crop with no side above `SIDE`. A smaller one is not enlarged, so that it is stored as it came."""
+    return _resized(grey, min(grey.shape[1], SIDE), min(grey.shape[0], SIDE))
+
+
+def squared(crop: Floats) -> Floats:
+    return _resized(crop, SIDE, SIDE)
+
+
+def _resized(grey: NDArray[Any], width: int, height: int) -> Floats:
+    picture = Image.fromarray(grey.astype(np.float32)).resize((width, height), Image.Resampling.LANCZOS)
+    return np.asarray(picture).clip(0, 255)
+
+
+class Packets:
+    """Undecimated Haar packets of one depth. They do not reach past the crop, so each is a little smaller."""
+
+    def __init__(self, *paths: str) -> None:
+        self._down = np.stack([_operator(path, 0) for path in paths])
+        self._across = np.stack([_operator(path, 1).T for path in paths])
+
+    def of(self, square: Floats) -> Floats:
+        return self._down @ square @ self._across
+
+
+def _operator(path: str, axis: int) -> Floats:
+    taps = np.ones(1)
+    for letter in path:
+        taps = np.kron(_CHILDREN[letter][axis], taps)
+    rows = SIDE - len(taps) + 1
+    return np.stack([np.pad(taps, (row, rows - 1 - row)) for row in range(rows)]).astype(np.float32)
+
+
+class Blur:
+    """A Gaussian blur of square planes, read at `outputs` evenly spread places each way."""
+
+    def __init__(self, sigma: float, inputs: int, outputs: int) -> None:
+        centres = (np.arange(outputs) + 0.5) * inputs / outputs - 0.5
+        distances = (np.arange(inputs) - centres[:, None]) / sigma
+        # The tail is cut off, because arithmetic on subnormal numbers is very slow.
+        weights = np.exp(-(distances**2) / 2) * (np.abs(distances) < 4)
+        self._down = (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+        self._across = self._down.T.copy()
+
+    def of(self, planes: Floats) -> Floats:
+        return self._down @ planes @ self._across
