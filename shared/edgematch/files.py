@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,3 +45,24 @@ def sole_use(folder: Path) -> Iterator[None]:
         except BlockingIOError:
             raise BadInput(f"another edgematch daemon is already running in {folder}") from None
         yield
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[None]:
+    """An empty private folder, which is left as it was found if filling it fails."""
+    existed = folder.exists()
+    if existed and any(entry.name != "lost+found" for entry in folder.iterdir()):
+        raise BadInput(f"{folder} already exists and is not empty")
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    try:
+        yield
+    except BaseException:
+        for entry in folder.iterdir():
+            if not entry.is_dir():
+                entry.unlink()
+            elif entry.name != "lost+found":
+                shutil.rmtree(entry)
+        if not existed:
+            folder.rmdir()
+        raise

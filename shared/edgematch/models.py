@@ -8,10 +8,13 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from edgematch.errors import BadInput
+from edgematch.errors import BadInput, StorageError
 from edgematch.files import write_private
+from edgematch.v1.state_pb2 import ModelChunk, ModelInfo, Policy
 
 MAX_MODEL_BYTES = 512 * 2**20
+# Small enough to cross a poor link between two heartbeats.
+CHUNK_BYTES = 2**17
 
 _MATCHER_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 _VERSION = re.compile(r"[0-9a-f]{32}")
@@ -26,6 +29,33 @@ class Model:
 
 def model_version(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+def current_version(policy: Policy, matcher: str) -> str | None:
+    """Of the models that the controller has published, the one that new enrolments use."""
+    return next((each.version for each in policy.models if each.matcher == matcher and each.current), None)
+
+
+class ModelDownload:
+    """A model on its way from the controller. It can be taken up again on another connection."""
+
+    def __init__(self, model: ModelInfo) -> None:
+        self._model, self._data = model, bytearray()
+
+    def wanted(self) -> ModelChunk | None:
+        return (
+            ModelChunk(model=self._model, offset=len(self._data))
+            if len(self._data) < self._model.size
+            else None
+        )
+
+    def add(self, chunk: ModelChunk) -> None:
+        self._data += chunk.data
+
+    def checked(self) -> bytes:
+        if model_version(data := bytes(self._data)) != self._model.version:
+            raise StorageError(f"the {self._model.matcher} model arrived with the wrong hash")
+        return data
 
 
 class ModelStore:

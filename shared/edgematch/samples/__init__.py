@@ -12,6 +12,7 @@ from edgematch.errors import BadInput, UnusableSample
 SIGNATURE = "signature"
 FACE = "face"
 VECTOR = "vector"
+PIN = "pin"
 
 MAX_SAMPLE_BYTES = 32 * 2**20
 
