@@ -1,0 +1,94 @@
+"""A controller's whole folder in one encrypted file, and back."""
+
+import io
+import os
+import sqlite3
+import tarfile
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlalchemy import delete, update
+
+from edgematch import sqlite_files, times
+from edgematch.audit.chain import Kind
+from edgematch.errors import BadInput, StorageError
+from edgematch.files import new_folder, replacing, write_private
+from edgematch.sealing import KEY_FILE, key_path
+from edgematch_central.controller import MODELS_FOLDER, Controller
+from edgematch_central.passphrase import Decrypting, Encrypting
+from edgematch_central.settings import SETTINGS_FILE, load_settings, settings_text
+from edgematch_central.setup import ON_THE_HOST
+from edgematch_central.storage import tables
+from edgematch_central.storage.database import DATABASE_FILE
+
+
+class Restored(NamedTuple):
+    restore: str
+    """The name by which an auditor accepts this restore."""
+    backup_time: int
+    records: int
+    voided: int
+
+
+def back_up(folder: Path, file: Path, passphrase: str) -> None:
+    if folder.resolve() in file.resolve().parents:
+        raise BadInput("put the backup outside the controller's folder, where an erasure could not reach it")
+    with (
+        closing(Controller(folder)) as central,
+        replacing(file) as output,
+        Encrypting(output, passphrase) as sealed,
+    ):
+        with central.store.write(ON_THE_HOST) as write:
+            write.record(Kind.BACKUP, file=file.name)
+            write.checkpoint()
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".backup.") as scratch:
+            snapshot = Path(scratch) / DATABASE_FILE
+            try:
+                with closing(sqlite_files.connect(central.store.path)) as connection:
+                    connection.execute("VACUUM INTO ?", [str(snapshot)])
+            except sqlite3.Error as error:
+                raise StorageError(f"cannot copy the database: {error}") from error
+            contents = {path.name: path for path in folder.iterdir() if _belongs_in_backup(path, central)}
+            with tarfile.open(fileobj=sealed, mode="w|", dereference=True) as archive:
+                for name, path in (contents | {DATABASE_FILE: snapshot, KEY_FILE: key_path(folder)}).items():
+                    archive.add(path, name)
+
+
+def _belongs_in_backup(path: Path, central: Controller) -> bool:
+    # The models are in the database too.
+    rebuilt = path.name in ("lock", "lost+found", MODELS_FOLDER) or path.name.startswith(
+        (".", central.store.path.name)
+    )
+    return not rebuilt and (path.is_file() or path.is_dir())
+
+
+def restore(file: Path, folder: Path, passphrase: str) -> Restored:
+    with file.open("rb") as source, new_folder(folder):
+        plain = io.BufferedReader(Decrypting(source, passphrase))
+        with tarfile.open(fileobj=plain, mode="r|") as archive:
+            archive.extractall(folder, filter="data")
+        # Only the last chunk proves that the file is whole.
+        plain.read()
+        for path in folder.rglob("*"):
+            path.chmod(0o700 if path.is_dir() else 0o600)
+        os.sync()
+        if (settings := load_settings(folder)).database:
+            local = settings.model_copy(update={"database": None})
+            write_private(folder / SETTINGS_FILE, settings_text(local).encode())
+        with closing(Controller(folder)) as central:
+            return _start_new_epoch(central)
+
+
+def _start_new_epoch(central: Controller) -> Restored:
+    with central.store.write(ON_THE_HOST) as write:
+        execute, kept = write.connection.execute, write.state.last_checkpoint()
+        # Any of these may have been used since the backup.
+        voided = sum(execute(delete(table)).rowcount for table in (tables.invitations, tables.tickets))
+        execute(update(tables.edges).values(incarnation=None))
+        surviving = write.state.log_size
+        write.start_epoch()
+        write.record(Kind.RESTORE, surviving_records=surviving, backup=times.iso(kept.time))
+        write.checkpoint()
+        return Restored(write.state.epoch.hex(), kept.time, surviving, voided)

@@ -1,0 +1,77 @@
+"""A controller's folder, opened: its keys, its database and its matchers."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, select
+
+from edgematch.certificates import Authority, identity_of, load_private
+from edgematch.decision.pool import MatcherPool
+from edgematch.errors import StorageError
+from edgematch.models import Model, ModelStore
+from edgematch.people import PeopleSealer
+from edgematch.sealing import BrokenSeal, open_sealer
+from edgematch_central.settings import load_settings
+from edgematch_central.storage import tables
+from edgematch_central.storage.database import sqlite_path
+from edgematch_central.storage.store import Store
+
+AUTHORITY_CERTIFICATE, AUTHORITY_KEY = "authority.pem", "authority.key"
+SERVER_CERTIFICATE, SERVER_KEY = "controller.pem", "controller.key"
+MODELS_FOLDER = "models"
+
+
+class Controller:
+    def __init__(self, folder: Path, *, create: bool = False) -> None:
+        self.folder, self.settings = folder, load_settings(folder)
+        self.authority = Authority(
+            load_private((folder / AUTHORITY_KEY).read_bytes()), (folder / AUTHORITY_CERTIFICATE).read_bytes()
+        )
+        self.public_key = identity_of(self.authority.certificate).public_key
+        self.sealer = open_sealer(folder)
+        self.people = PeopleSealer(self.sealer)
+        path = sqlite_path(folder, self.settings.database)
+        if not create and not path.exists():
+            raise StorageError(f"{path} is missing; bring it back with `edgematch central restore`")
+        self.store = Store(path, self.authority.key)
+        self.matchers = MatcherPool(_PublishedModels(folder / MODELS_FOLDER, self.store))
+        self._check_sealing_key()
+
+    def _check_sealing_key(self) -> None:
+        # Under another key everyone would look new, and be enrolled a second time.
+        with self.store.read() as connection:
+            some = connection.execute(select(tables.subjects.c.key, tables.subjects.c.sealed).limit(3)).all()
+        for key, sealed in some:
+            try:
+                self.people.subject(key, sealed)
+            except BrokenSeal:
+                continue
+            return
+        if some:
+            raise StorageError(f"the sealing key does not open the database of {self.folder}")
+
+    def close(self) -> None:
+        self.store.close()
+
+
+def stored_model(connection: Connection, matcher: str, version: str) -> bytes:
+    models = tables.models.c
+    chunks = (
+        select(models.data).where(models.matcher == matcher, models.version == version).order_by(models.start)
+    )
+    return b"".join(connection.scalars(chunks))
+
+
+class _PublishedModels(ModelStore):
+    """Matchers read models from files, so one from the database is copied out on first use."""
+
+    def __init__(self, folder: Path, store: Store) -> None:
+        super().__init__(folder)
+        self._store = store
+
+    def find(self, matcher: str, version: str | None = None) -> Model | None:
+        if version is not None and super().find(matcher, version) is None:
+            with self._store.read() as connection:
+                data = stored_model(connection, matcher, version)
+            if data:
+                self.install(matcher, data, make_current=False)
+        return super().find(matcher, version)

@@ -1,0 +1,1 @@
+"""The central log: taking in journals, and answering questions about them."""

@@ -1,0 +1,111 @@
+"""Erasing people, proving it, and erasing those who have not been seen for too long."""
+
+from sqlalchemy import Connection, exists, select
+
+from edgematch import sqlite_files, times
+from edgematch.audit.chain import Kind, parse_record
+from edgematch.errors import NotFound
+from edgematch.v1.admin_pb2 import Receipt
+from edgematch.v1.log_pb2 import Entry
+from edgematch.v1.state_pb2 import Denial, Subject
+from edgematch.v1.stored_pb2 import Presence
+from edgematch_central.controller import Controller
+from edgematch_central.registry import denials, edges, policies
+from edgematch_central.storage import tables
+from edgematch_central.storage.store import Write, read_state
+from edgematch_central.storage.tables import log
+
+Presences = dict[bytes, Presence]
+
+_SIGNS_OF_LIFE = (Kind.ADD, Kind.ENROL, Kind.RESUME)
+
+
+def erase(central: Controller, write: Write, key: bytes, cause: str) -> str:
+    """Returns the receipt."""
+    receipt = denials.issue(central, write, Denial(kind=Denial.ERASE, target=key)).id.hex()
+    write.record(Kind.ERASE, key, cause=cause, receipt=receipt)
+    return receipt
+
+
+def scrub(central: Controller) -> bool:
+    """Leave no byte of an erased person in the files. False if it has to be tried again."""
+    central.matchers.forget_templates()
+    with central.store.write() as write:
+        erased = write.state.erased_revision
+        for table in (tables.subjects, tables.templates):
+            for statement in sqlite_files.rewrite_statements(table.name):
+                write.connection.exec_driver_sql(statement)
+    if not sqlite_files.empty_wal(central.store.path):
+        return False
+    with central.store.write() as write:
+        write.state.scrubbed_revision = max(write.state.scrubbed_revision, erased)
+    return True
+
+
+def show_receipt(connection: Connection, receipt: str, presences: Presences) -> Receipt:
+    try:
+        query = select(tables.denials).where(tables.denials.c.id == bytes.fromhex(receipt))
+        row = connection.execute(query).one_or_none()
+    except ValueError:
+        row = None
+    denial = Denial.FromString(row.payload if row else b"")
+    if row is None or denial.kind != Denial.ERASE:
+        raise NotFound(f"no erasure has the receipt {receipt!r}")
+    about_them = (
+        select(log.c.position, log.c.time).where(log.c.subject == denial.target).order_by(log.c.position)
+    )
+    first = connection.execute(about_them.limit(1)).one()
+    shown = Receipt(receipt=denial.id.hex(), subject_key=denial.target, time=denial.time)
+    shown.controller_confirmed = read_state(connection).scrubbed_revision >= row.revision
+    for edge in edges.where(connection):
+        presence = presences.get(edge.serial, Presence())
+        if presence.report.scrubbed >= row.revision:
+            shown.confirmed.append(edge.name)
+        elif edge.state in edges.IN_SERVICE:
+            shown.unconfirmed.append(edge.name)
+        elif presence.seen_time >= first.time:
+            shown.revoked.append(edge.name)
+    shown.complete = shown.controller_confirmed and not shown.unconfirmed
+    backups = select(log.c.entry).where(
+        tables.NOT_A_DECISION, log.c.kind == Kind.BACKUP, log.c.position > first.position
+    )
+    for entry in connection.scalars(backups):
+        record = parse_record(Entry.FromString(entry).record)
+        if record.time <= denial.time:
+            shown.older_backups.add(file=record.details["file"], time=record.time)
+    return shown
+
+
+def unseen(
+    central: Controller, connection: Connection, seconds: float, presences: Presences
+) -> list[Subject]:
+    """People not accepted, enrolled or resumed in the last `seconds` that every edge has reported on.
+
+    An edge that is offline may have seen them, and a clock that has jumped ahead must erase nobody,
+    so the period ends at the earliest moment that any edge, by either clock, was last current.
+    """
+    end = times.now()
+    for edge in edges.where(connection, tables.edges.c.state.in_(edges.IN_SERVICE)):
+        if presence := presences.get(edge.serial):
+            end = min(end, presence.current_time)
+    start = end - times.after(0, seconds)
+    columns = tables.subjects.c
+    seen = exists().where(
+        log.c.subject == columns.key, log.c.time >= start, log.c.accepted | log.c.kind.in_(_SIGNS_OF_LIFE)
+    )
+    return [
+        central.people.subject(*row)
+        for row in connection.execute(select(columns.key, columns.sealed).where(~seen))
+    ]
+
+
+def apply_retention(central: Controller, presences: Presences) -> int:
+    with central.store.read() as connection:
+        seconds = policies.load(connection).retention_seconds
+        if not seconds or not unseen(central, connection, seconds, presences):
+            return 0
+    with central.store.write() as write:
+        due = unseen(central, write.connection, seconds, presences)
+        for subject in due:
+            erase(central, write, subject.key, "retention")
+    return len(due)

@@ -1,0 +1,193 @@
+"""What operators do to people, other than enrol and erase them."""
+
+import secrets
+from collections.abc import Sequence
+from datetime import date
+
+from sqlalchemy import Connection, select
+
+from edgematch import times
+from edgematch.audit.chain import Kind
+from edgematch.decision.decide import pin_digest
+from edgematch.errors import BadInput
+from edgematch.models import current_version
+from edgematch.names import check_id, check_text
+from edgematch.v1.admin_pb2 import Changed, Code, Details, PeoplePage, Person
+from edgematch.v1.state_pb2 import Denial, Pin, Subject
+from edgematch_central.controller import Controller
+from edgematch_central.registry import denials, policies, subjects
+from edgematch_central.storage import tables
+from edgematch_central.storage.store import Write
+
+PAGE_PEOPLE = 2000
+MAX_PEOPLE_PER_CALL = 5000
+MAX_GROUPS = 100
+PIN_DIGITS = 8
+LONGEST_PIN_SECONDS = 366 * times.DAY
+
+
+def changed(write: Write, count: int = 1) -> Changed:
+    return Changed(revision=write.state.revision, count=count)
+
+
+def describe(connection: Connection, listed: Sequence[Subject]) -> list[Person]:
+    standing = denials.about(connection, [subject.key for subject in listed])
+    policy = policies.load(connection)
+    people = []
+    for subject in listed:
+        suspensions = standing.suspensions(subject.key)
+        outdated = [
+            e.matcher
+            for e in subject.enrolments
+            if current_version(policy, e.matcher) not in (None, e.version)
+        ]
+        people.append(
+            Person(
+                id=subject.id,
+                name=subject.name,
+                key=subject.key,
+                suspended=bool(suspensions),
+                suspended_by_hand=any(not each.by_import for each in suspensions),
+                groups=subject.groups,
+                valid_from=subject.valid_from,
+                valid_until=subject.valid_until,
+                enrolments=subject.enrolments,
+                enrol_again=outdated,
+                created_time=subject.created_time,
+                pin_expiry_time=subject.pin.expiry_time,
+            )
+        )
+    return people
+
+
+def page(central: Controller, connection: Connection, after: bytes) -> PeoplePage:
+    columns = tables.subjects.c
+    query = (
+        select(columns.key, columns.sealed)
+        .where(columns.key > after)
+        .order_by(columns.key)
+        .limit(PAGE_PEOPLE)
+    )
+    listed = [central.people.subject(*row) for row in connection.execute(query)]
+    return PeoplePage(
+        people=describe(connection, listed), next=listed[-1].key if len(listed) == PAGE_PEOPLE else b""
+    )
+
+
+def put(central: Controller, write: Write, wanted: Sequence[Details]) -> Changed:
+    _check_count(wanted)
+    by_lookup = {central.people.lookup(check_id(details.id)): details for details in wanted}
+    if len(by_lookup) < len(wanted):
+        raise BadInput("the same id is given twice")
+    known = subjects.where(central, write.connection, tables.subjects.c.lookup.in_(by_lookup))
+    existing = {central.people.lookup(person.subject.id): person for person in known}
+    different = []
+    for lookup, details in by_lookup.items():
+        person = existing.get(lookup) or subjects.new_person(write, details.id)
+        try:
+            altered = _apply(details, person.subject)
+        except BadInput as error:
+            raise BadInput(f"subject {details.id!r}: {error}") from None
+        if altered or lookup not in existing:
+            different.append(person)
+            write.record(
+                Kind.CHANGE if lookup in existing else Kind.ADD, person.subject.key, fields=" ".join(altered)
+            )
+    subjects.save(central, write, different)
+    return changed(write, len(different))
+
+
+def _apply(details: Details, subject: Subject) -> list[str]:
+    """Returns the names of the fields that this changed."""
+    altered = []
+    for name, check in (("name", check_text), ("valid_from", _check_date), ("valid_until", _check_date)):
+        if details.HasField(name) and getattr(details, name) != getattr(subject, name):  # type: ignore[arg-type]
+            setattr(subject, name, check(getattr(details, name), name))
+            altered.append(name)
+    if "" < subject.valid_until < subject.valid_from:
+        raise BadInput(f"valid until {subject.valid_until} is before valid from {subject.valid_from}")
+    groups = sorted({check_text(group, "a group's name") for group in details.groups.names if group})
+    if len(groups) > MAX_GROUPS:
+        raise BadInput(f"a person can be in at most {MAX_GROUPS} groups")
+    if details.HasField("groups") and groups != list(subject.groups):
+        subject.groups[:] = groups
+        altered.append("groups")
+    return altered
+
+
+def _check_date(text: str, what: str) -> str:
+    try:
+        return date.fromisoformat(text).isoformat() if text else ""
+    except ValueError:
+        raise BadInput(f"{what} must be a date such as 2027-03-31, not {text!r}") from None
+
+
+def _check_count(people: Sequence[object]) -> None:
+    if len(people) > MAX_PEOPLE_PER_CALL:
+        raise BadInput(f"one call takes at most {MAX_PEOPLE_PER_CALL} people")
+
+
+def suspend(central: Controller, write: Write, ids: Sequence[str], by_import: bool) -> Changed:
+    _check_count(ids)
+    keys = {subjects.key_of(central, write.connection, subject_id) for subject_id in ids}
+    standing = denials.about(write.connection, keys)
+    # One made by hand is added even beside an import's, so that the next import cannot lift it.
+    due = [key for key in keys if all(each.by_import != by_import for each in standing.suspensions(key))]
+    for key in due:
+        denials.issue(central, write, Denial(kind=Denial.SUSPEND, target=key, by_import=by_import))
+        write.record(Kind.SUSPEND, key, by="import" if by_import else "hand")
+    return changed(write, len(due))
+
+
+def resume(central: Controller, write: Write, ids: Sequence[str], by_import: bool) -> Changed:
+    _check_count(ids)
+    keys = {subjects.key_of(central, write.connection, subject_id) for subject_id in ids}
+    standing, count = denials.about(write.connection, keys), 0
+    for key in keys:
+        if lifts := [each.id for each in standing.suspensions(key) if each.by_import or not by_import]:
+            denials.issue(central, write, Denial(kind=Denial.RESUME, target=key, lifts=lifts))
+            write.record(Kind.RESUME, key, by="import" if by_import else "hand")
+            count += 1
+    return changed(write, count)
+
+
+def forgive_failures(write: Write, subject: Subject) -> None:
+    subject.unlock_time = max(write.time, subject.unlock_time + 1)
+
+
+def unlock(central: Controller, write: Write, subject_id: str) -> Changed:
+    person = subjects.get(central, write.connection, subject_id)
+    forgive_failures(write, person.subject)
+    subjects.save(central, write, [person])
+    write.record(Kind.UNLOCK, person.subject.key)
+    return changed(write)
+
+
+def issue_pin(central: Controller, write: Write, subject_id: str, valid_seconds: float) -> Code:
+    if valid_seconds > LONGEST_PIN_SECONDS:
+        raise BadInput("a PIN can be valid for at most a year")
+    person = subjects.get(central, write.connection, subject_id)
+    subject, code = person.subject, Code()
+    subject.ClearField("pin")
+    if valid_seconds:
+        digits = f"{secrets.randbelow(10**PIN_DIGITS):0{PIN_DIGITS}}"
+        code = Code(code=digits, expiry_time=times.after(write.time, valid_seconds))
+        subject.pin.CopyFrom(Pin(digest=pin_digest(subject, digits.encode()), expiry_time=code.expiry_time))
+        forgive_failures(write, subject)
+    subjects.save(central, write, [person])
+    write.record(Kind.PIN, subject.key, until=times.iso(code.expiry_time) if valid_seconds else "withdrawn")
+    return code
+
+
+def drop_lapsed(central: Controller) -> None:
+    """Take people off the edges once their last day has ended in every time zone."""
+    columns = tables.subjects.c
+    ended = columns.valid_until != "", columns.valid_until < subjects.last_valid_day(times.now())
+    due = select(columns.key).where(columns.groups.is_not(None), *ended).limit(MAX_PEOPLE_PER_CALL)
+    with central.store.write() as write:
+        lapsed = list(
+            subjects.where(central, write.connection, columns.key.in_(due.scalar_subquery().correlate(None)))
+        )
+        subjects.save(central, write, lapsed)
+        for person in lapsed:
+            write.record(Kind.LAPSED, person.subject.key)
