@@ -1,0 +1,90 @@
+"""The edge as a process."""
+
+import asyncio
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+
+import grpc
+
+from edgematch import serving
+from edgematch.errors import BadInput, StorageError
+from edgematch.files import sole_use
+from edgematch.rpc import SOCKET_FILE, socket_address
+from edgematch.serving import log
+from edgematch.v1.edge_pb2_grpc import add_EdgeServicer_to_server
+from edgematch.version import __version__
+from edgematch_edge import upkeep
+from edgematch_edge.edge import Edge
+from edgematch_edge.enrolment import Enrolment
+from edgematch_edge.service import EdgeService
+from edgematch_edge.settings import load_settings
+from edgematch_edge.sync.link import Link
+from edgematch_edge.verifier import Verifier
+
+# Decisions have threads of their own, so that they never queue behind sync.
+DECIDING_THREADS = 8
+
+
+def run(folder: Path) -> None:
+    load_settings(folder)
+    serving.prepare_process()
+    with sole_use(folder), closing(Edge(folder)) as edge, socket_address(folder) as address:
+        try:
+            asyncio.run(_serve(edge, address))
+        finally:
+            with suppress(StorageError):
+                upkeep.save(edge)
+    log("stopped")
+
+
+async def _serve(edge: Edge, address: str) -> None:
+    stop, workers = serving.stop_signal(), ThreadPoolExecutor(DECIDING_THREADS, "deciding")
+    link = Link(edge)
+    verifier, enrolment = Verifier(edge, link), Enrolment(edge, link)
+    await asyncio.get_running_loop().run_in_executor(workers, _warm, edge)
+    server = serving.new_server()
+    add_EdgeServicer_to_server(EdgeService(edge, verifier, enrolment, workers), server)
+    health = serving.Health(server)
+    _listen(server, edge, address)
+    try:
+        async with serving.running(server):
+            await health.set(True)
+            log(
+                "started",
+                edge=edge.identity.name,
+                incarnation=edge.journal.live.id.hex(),
+                version=__version__,
+            )
+            await serving.until_first(
+                stop.wait(),
+                link.run(),
+                upkeep.keep_house(edge, link, health),
+                upkeep.scrub(edge, link),
+            )
+            await health.set(False)
+    finally:
+        await asyncio.to_thread(workers.shutdown)
+
+
+def _warm(edge: Edge) -> None:
+    edge.matchers.warm()
+    with suppress(StorageError):
+        edge.save()
+
+
+def _listen(server: grpc.aio.Server, edge: Edge, address: str) -> None:
+    socket, group = edge.folder / SOCKET_FILE, edge.settings.socket_group
+    try:
+        server.add_insecure_port(address)
+    except RuntimeError:
+        raise BadInput(f"cannot listen on {socket}") from None
+    if group:
+        try:
+            # The group may pass through the folder to the socket, and read nothing in it.
+            for path, mode in ((socket, 0o660), (edge.folder, 0o710)):
+                shutil.chown(path, group=group)
+                path.chmod(mode)
+        except (LookupError, PermissionError):
+            raise BadInput(f"socket_group: this user is not in a group called {group!r}") from None
