@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,36 @@ def edgematch():
         return result
 
     return run
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    """A running controller, with no edges yet."""
+    with _running_fleet(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def shared_fleet(tmp_path_factory):
+    """The same for a whole file, since starting daemons is most of what such a test costs."""
+    with _running_fleet(tmp_path_factory.mktemp("fleet")) as running:
+        yield running
+
+
+@contextmanager
+def _running_fleet(folder):
+    from edgematch_cli.fleet import Fleet
+
+    with Fleet(folder) as running:
+        yield running
+    for log in folder.glob("*.log"):
+        assert "Traceback" not in log.read_text(), log.read_text()[-4000:]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_surroundings(tmp_path_factory):
+    """No test may use the models, or reach the controller, of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EDGEMATCH_MODELS", str(tmp_path_factory.mktemp("models")))
+        patch.delenv("EDGEMATCH_PROFILE", raising=False)
+        yield

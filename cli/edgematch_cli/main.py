@@ -43,7 +43,16 @@ def main() -> None:
     # gRPC's C core would add its own lines to our one line about a failed connection.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     try:
-        cli(prog_name="edgematch")
+        sys.exit(cli(prog_name="edgematch", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.ClickException as error:
+        _fail(error.format_message())
+    except click.Abort:
+        sys.exit(130)
+    except UnicodeEncodeError:
+        _fail("an argument is not UTF-8 text")
     except EdgematchError as error:
         _fail(str(error))
     except OSError as error:
