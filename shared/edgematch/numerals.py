@@ -28,13 +28,13 @@ def decimal_mark(cells: Iterable[str], usual: str | None = ".") -> str:
     """
     doubtful = None
     for cell in cells:
-        if cell.isdigit():
+        if "." not in cell and "," not in cell:
             continue
         text = _plain(cell)
         marks = [mark for mark, pattern in _WRITTEN_WITH.items() if pattern.fullmatch(text)]
         if len(marks) == 1:
             return marks[0]
-        if marks and ("," in text or ("." in text and usual != ".")):
+        if marks and ("," in text or usual != "."):
             doubtful = doubtful or cell
     if doubtful:
         raise BadInput(

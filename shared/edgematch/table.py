@@ -9,6 +9,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -24,6 +25,14 @@ Names = Sequence[str]
 
 _UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]\s*$")
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
+
+
+class NoHeader(BadInput):
+    """No row names all the required columns."""
+
+
+class _Unsplittable(BadInput):
+    """Under the wrong separator, a long line is one cell beyond the csv module's limit."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +99,10 @@ def parse_numbers(
 ) -> list[float]:
     """Cells as numbers, with either decimal mark; NaN where one is missing."""
     mark = mark or decimal_mark(cells)
+    # Python would read 1_0 as ten.
+    if mark == "." and "_" not in "".join(cells):
+        with suppress(ValueError):
+            return list(map(float, cells))
     values = []
     for line, cell in zip(lines, cells, strict=True):
         if (value := to_number(cell, mark)) is None:
@@ -101,14 +114,29 @@ def parse_numbers(
 
 def read_table(data: bytes, *required: Names) -> Table:
     text = decode(data)
+    problems = []
     for separator in SEPARATORS:
-        rows = split_rows(text, separator)
-        for _, header in islice(rows, HEADER_SEARCH_ROWS):
-            if all(_positions(header, names) for names in required):
-                return table_of(header, rows, separator)
+        try:
+            if table := _read_with(text, separator, required):
+                return table
+        except _Unsplittable as error:
+            problems.append(str(error))
     if not text.strip():
         raise BadInput("the file is empty")
-    raise BadInput(f"no header row with the columns {', '.join(names[0] for names in required)}")
+    wanted = ", ".join(names[0] for names in required)
+    raise NoHeader(problems[0] if problems else f"no header row with the columns {wanted}")
+
+
+def _read_with(text: str, separator: str, required: Sequence[Names]) -> Table | None:
+    rows = split_rows(text, separator)
+    top = list(islice(rows, HEADER_SEARCH_ROWS))
+    fitting = (at for at, (_, row) in enumerate(top) if all(_positions(row, names) for names in required))
+    if (at := next(fitting, None)) is None:
+        return None
+    if any(any(row[len(top[at][1]) :]) for _, row in top[at:]):
+        # Too narrow for the rows below it, so perhaps a remark such as `user,Ada` above the header.
+        at = next(fitting, at)
+    return table_of(top[at][1], chain(top[at + 1 :], rows), separator)
 
 
 def table_of(header: list[str], numbered_rows: Iterator[tuple[int, list[str]]], separator: str) -> Table:
@@ -130,7 +158,7 @@ def split_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
             if any(cells):
                 yield reader.line_num, cells
     except csv.Error as error:
-        raise BadInput(f"line {reader.line_num}: {error}") from error
+        raise _Unsplittable(f"line {reader.line_num}: {error}") from error
 
 
 def _is_summary(row: list[str]) -> bool:
@@ -140,13 +168,14 @@ def _is_summary(row: list[str]) -> bool:
 def _positions(header: list[str], names: Names) -> list[int]:
     """`Time (ms)` answers to `time_ms`, and to `time` if no column is called just that."""
     cells = [unicodedata.normalize("NFKC", cell) for cell in header]
-    whole, bare = [_key(cell) for cell in cells], [_key(_UNIT.sub("", cell)) for cell in cells]
+    whole, bare = [name_key(cell) for cell in cells], [name_key(_UNIT.sub("", cell)) for cell in cells]
     for keys in (whole, bare):
-        for name in map(_key, names):
+        for name in map(name_key, names):
             if name in keys:
                 return [position for position, key in enumerate(keys) if key == name]
     return []
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
+    """The same for all spellings of a column's name: `Pen Down`, `pen_down`, `penDown`."""
     return re.sub(r"[\s_.()\[\]/#-]+", "", name.casefold())
