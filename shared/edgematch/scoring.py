@@ -93,10 +93,10 @@ class Gallery:
         if probe is None:
             return Outcome(None, Reason.UNUSABLE_SAMPLE)
         score = float(self.matcher.compare(template, probe))
-        if score < self.matcher.operating_point.threshold:
-            return Outcome(score, Reason.NO_MATCH)
-        replayed = self._replays is not None and self._replays.is_replay(template, probe, b"")
-        return Outcome(score, Reason.REPLAY if replayed else Reason.MATCHED)
+        if self._replays is not None and self._replays.is_replay(template, probe, b""):
+            return Outcome(score, Reason.REPLAY)
+        accepted = score >= self.matcher.operating_point.threshold
+        return Outcome(score, Reason.MATCHED if accepted else Reason.NO_MATCH)
 
 
 def split_people(

@@ -8,15 +8,15 @@ import io
 import re
 from collections.abc import Iterator
 from importlib.util import find_spec
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgematch.errors import BadInput
 from edgematch.evaluation.curve import Floats
-from edgematch.evaluation.layout import find_layout, kind_of, rows_of
-from edgematch.numerals import decimal_mark, to_number
+from edgematch.evaluation.layout import find_layout, is_spreadsheet_error, kind_of, rows_of
+from edgematch.numerals import decimal_mark, is_number, to_number
 from edgematch.table import Table, decode, parse_numbers, table_of
 
 HEAD_BYTES = 1 << 16
@@ -41,7 +41,7 @@ class Block(NamedTuple):
 
 
 class ScoreFile:
-    def __init__(self, file: IO[bytes], labelled: bool) -> None:
+    def __init__(self, file: io.BufferedIOBase, labelled: bool) -> None:
         head = file.read(HEAD_BYTES)
         if b"\0" in head:  # UTF-16 cannot be cut at newline bytes
             file = io.BytesIO(decode(head + file.read()).encode())
@@ -60,7 +60,7 @@ class ScoreFile:
             if block is None and worthwhile and self.layout.separator == " ":
                 block = self._by_polars(_single_spaced(data))
             yield block or self._by_table(data, lines)
-            lines += np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+            lines += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
     def _completed(self, data: bytes, lines: int = 1) -> bytes:
         """Read on to the end of a row, which a line break inside quotes is not."""
@@ -77,6 +77,9 @@ class ScoreFile:
         layout = self.layout
         numbered = ((lines_before + line, row) for line, row in rows_of(decode(data), layout.separator))
         wanted = ((line, row) for line, row in numbered if line >= layout.first_line and row != layout.header)
+        if layout.separator == " " and not self._labelled and not layout.header:
+            # Names before the score may hold spaces.
+            wanted = ((line, [""] * (layout.width - 1) + row[-1:]) for line, row in wanted)
         table = self._trials(table_of([""] * layout.width, wanted, layout.separator))
         cells = [row[position] for row in table.rows for position in layout.scores]
         if self._mark is None and any("." in cell or "," in cell for cell in cells):
@@ -107,13 +110,17 @@ class ScoreFile:
             return kind_of(row[texts["kind"]]) is not None
         if "claimed" in texts and "actual" in texts:
             return bool(row[texts["claimed"]] and row[texts["actual"]])
-        return bool(score) and (value := to_number(score)) is not None and bool(np.isnan(value))
+        return is_spreadsheet_error(score) or (
+            bool(score) and not is_number(score) and to_number(score) is not None
+        )
 
     def _by_polars(self, data: bytes) -> Block | None:
         import polars as pl
 
         layout, numeric = self.layout, set(self.layout.scores)
-        width = max(layout.width, data[: data.find(b"\n")].count(layout.separator.encode()) + 1)
+        data = data.lstrip(b"\r\n")
+        first = rows_of(decode(data[: data.find(b"\n")]), layout.separator)
+        width = max([layout.width, *(len(row) for _, row in first)])  # spreadsheets add empty columns
         try:
             frame = pl.read_csv(
                 data,
@@ -121,30 +128,36 @@ class ScoreFile:
                 separator=layout.separator,
                 schema={str(at): pl.Float64 if at in numeric else pl.String for at in range(width)},
                 decimal_comma=self._mark == ",",
-                null_values=["NA", "N/A", "n/a", "#N/A"] if not layout.texts.keys() - {"kind"} else None,
             )
         except pl.exceptions.PolarsError:
             return None
         columns = frame.get_columns()
         if any(column.null_count() < len(column) for column in columns[layout.width :]):
             return None
-        if all(column.null_count() for column in columns):
-            if not layout.texts:
-                return None  # an empty row and a missing score now look alike
+        if (
+            not layout.texts
+            and layout.separator == " "
+            and layout.width > 1
+            and columns[layout.width - 1].has_nulls()
+        ):
+            return None  # a row with fewer words before its score
+        if all(column.has_nulls() for column in columns):
             columns = frame.filter(pl.any_horizontal(pl.all().is_not_null())).get_columns()
         texts = {}
         for role, position in layout.texts.items():
             cells = columns[position].fill_null("")
             values = cells.unique(maintain_order=True)
             codes = cells.cast(pl.Enum(values)).to_physical().to_numpy()
-            texts[role] = Text([value.strip() for value in values.to_list()], codes)
+            texts[role] = Text([*map(str.strip, values.to_list())], codes)
         block = Block(np.stack([columns[position].to_numpy() for position in layout.scores], axis=1), texts)
         return None if self._fault(block) else block
 
     def _fault(self, block: Block) -> tuple[int, str] | None:
-        """A row whose ground truth cannot be told, and why."""
-        if not self._labelled:
-            return None
+        """A row that cannot be understood, and why."""
+        if self.layout.separator == " " and (probes := block.texts.get("probe")):
+            for code in np.unique(probes.codes[np.isnan(block.scores[:, 0])]):
+                if "." in probes.values[code] and is_number(probes.values[code]):
+                    return int(np.argmax(probes.codes == code)), "a column is missing"
         if kinds := block.texts.get("kind"):
             for code, label in enumerate(kinds.values):
                 if kind_of(label) is None:

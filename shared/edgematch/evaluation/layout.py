@@ -1,9 +1,10 @@
 """Tells from the first rows of a score file what its columns mean."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import dropwhile, islice
 
 from edgematch.errors import BadInput
 from edgematch.evaluation.scores import FORGERY, GENUINE, IMPOSTOR
@@ -24,7 +25,7 @@ _COLUMN_NAMES = {
     "attack": "probe_attack_type attack_type",
     "reason": "reason",
 }
-_WITHOUT_HEADER = {
+_WITHOUT_HEADER: dict[int, list[tuple[str, ...]]] = {
     2: [("kind", "score"), ("score", "kind")],
     4: [("claimed", "actual", "probe", "score")],
     5: [("claimed", "model", "actual", "probe", "score")],
@@ -73,114 +74,130 @@ def find_layout(text: str, labelled: bool) -> Layout:
         raise BadInput("the file is empty")
     if sum(row[0].endswith(",") for _, row in splits[" "]) * 2 > len(splits[" "]):
         del splits[" "]  # a space after each comma
-    readers = (_named, _matrix, _by_position) if labelled else (_named, _last_column)
+    elif sum(len(row) > 1 for _, row in splits["\t"]) * 2 < len(splits["\t"]):
+        splits["\t"] = splits.pop("\t")  # last, since these few tabs probably just align the columns
+    readers = (_named, _matrix, _by_position) if labelled else (_named_score, _last_column)
     found = (read(rows, separator) for read in readers for separator, rows in splits.items())
-    layout = next(filter(None, found), None)
-    if layout is None and not labelled:
+    if layout := next(filter(None, found), None):
+        return layout
+    if not labelled:
         raise BadInput("found no scores in the last column")
-    if layout is None:
-        raise BadInput(
-            "not a score file: expected `label score`, `claimed true probe score`, a header with kind"
-            " and score, or a matrix with ids; for one class in a file, use --genuine and --impostor"
-        )
-    if labelled and not layout.is_matrix and not _has_truth(layout):
+    if any(_named_score(rows, separator) for separator, rows in splits.items()):
         raise BadInput(
             "nothing says which scores are genuine: add a column kind (genuine, impostor or forgery),"
             " or the columns subject and true_subject"
         )
-    return layout
-
-
-def _has_truth(layout: Layout) -> bool:
-    return "kind" in layout.texts or {"claimed", "actual"} <= layout.texts.keys()
-
-
-def _named(rows: NumberedRows, separator: str) -> Layout | None:
-    for index, (line, header) in enumerate(rows[:HEADER_SEARCH_ROWS]):
-        body = [row + [""] * (len(header) - len(row)) for _, row in rows[index + 1 :]]
-        table = Table(header, body, [])
-        score = table.find(*_COLUMN_NAMES["score"].split())
-        if score is None or not _mostly_scores([row[score] for row in body]):
-            continue
-        # Split at a separator that the file does not use, a title can pass for a header.
-        if _usual_width(rows[index + 1 :]) > len(header) or not _same_columns(header, body):
-            continue
-        columns = {role: table.find(*names.split()) for role, names in _COLUMN_NAMES.items()}
-        texts = {role: at for role, at in columns.items() if at is not None and role != "score"}
-        if "kind" in texts and {"claimed", "actual"} <= texts.keys():
-            labels = {row[texts["kind"]] for row in body}
-            if all(kind_of(label) is None for label in labels):
-                del texts["kind"]  # some other sort of type or label
-        return Layout(separator, line + 1, len(header), [score], texts, header)
-    return None
-
-
-def _same_columns(header: list[str], body: list[list[str]]) -> bool:
-    """A header is neither a sentence about the scores nor a trial of someone called Score."""
-    return (
-        not any(is_number(cell) for cell in header)
-        and sum(map(bool, header)) <= 2 + max((sum(map(bool, row)) for row in body), default=0) * 2
+    raise BadInput(
+        "not a score file: expected `label score`, `claimed true probe score`, a header with kind and"
+        " score, or a matrix with the same ids on both axes; for a file per class, use --genuine and"
+        " --impostor"
     )
 
 
-def _matrix(rows: NumberedRows, separator: str) -> Layout | None:
+def _headers(rows: NumberedRows) -> Iterator[tuple[int, Table, int]]:
+    """Each row that names a score column: its line, the table below it, and that column."""
+    names = _COLUMN_NAMES["score"].split()
     for index, (line, header) in enumerate(rows[:HEADER_SEARCH_ROWS]):
-        body = [row for _, row in rows[index + 1 :]]
-        if not body or len(header) < 3:
-            continue
-        ids = next(position for position, cell in enumerate(body[0]) if cell)
-        columns = [position for position in range(ids + 1, len(header)) if header[position]]
-        across, down = {header[at] for at in columns}, {row[ids] for row in body if len(row) > ids}
-        if len(across) < len(columns) or len(across & down) < min(2, len(body)) or header[ids] in down:
-            continue
-        cells = [cell for row in body[:5] for cell in row[ids + 1 : columns[-1] + 1]]
-        if len(columns) > 1 and header[ids] not in across and all(map(_is_score, cells)):
-            return Layout(separator, line + 1, len(header), columns, {"actual": ids}, header, True)
+        if not any(map(is_number, header)) and Table(header, [], []).find(*names) is not None:
+            table = Table(header, [row + [""] * (len(header) - len(row)) for _, row in rows[index + 1 :]], [])
+            yield line, table, table.find(*names) or 0
+
+
+def _named(rows: NumberedRows, separator: str) -> Layout | None:
+    for line, table, score in _headers(rows):
+        columns = {role: table.find(*names.split()) for role, names in _COLUMN_NAMES.items()}
+        texts = {role: at for role, at in columns.items() if at is not None and role != "score"}
+        has_ids = {"claimed", "actual"} <= texts.keys()
+        labels = {row[texts["kind"]] for row in table.rows} if "kind" in texts else set()
+        unlabelled = bool(labels) and all(kind_of(label) is None for label in labels)
+        if separator == " " and not has_ids and (unlabelled or _usual_width(rows) != len(table.header)):
+            continue  # a title such as "Genuine score list"
+        if unlabelled and has_ids:
+            del texts["kind"]  # some other sort of type or class
+        if has_ids or "kind" in texts:
+            return Layout(separator, line + 1, len(table.header), [score], texts, table.header)
     return None
+
+
+def _named_score(rows: NumberedRows, separator: str) -> Layout | None:
+    for line, table, score in _headers(rows):
+        if _usual_width(rows) <= len(table.header) and _mostly(
+            is_number, [row[score] for row in table.rows], 10
+        ):
+            return Layout(separator, line + 1, len(table.header), [score], {}, table.header)
+    return None
+
+
+def _matrix(rows: NumberedRows, separator: str) -> Layout | None:
+    width = _usual_width(rows)
+    full = list(dropwhile(lambda numbered: _width(numbered[1]) < width, rows))
+    if len(full) < 2:
+        return None
+    (line, header), body = full[0], [row for _, row in full[1:] if len(row) >= width]
+    ids = next(position for position, cell in enumerate(full[1][1]) if cell)
+    columns = [position for position in range(ids + 1, len(header)) if header[position]]
+    across, down = {header[at] for at in columns}, {row[ids] for row in body if ids < width}
+    if len(columns) < 2 or len(across) < len(columns) or header[ids] in across | down:
+        return None
+    # A first row of `claimed true probe score` could pass for ids.
+    doubtful = len(columns) + 1 in _WITHOUT_HEADER and header[ids] and _is_score(header[columns[-1]])
+    shared = down == across if doubtful else not down.isdisjoint(across)
+    if not shared or not _mostly(_is_score, [cell for row in body[:5] for cell in row[ids + 1 : width]]):
+        return None
+    return Layout(separator, line + 1, len(header), columns, {"actual": ids}, header, is_matrix=True)
 
 
 def _by_position(rows: NumberedRows, separator: str) -> Layout | None:
     width = _usual_width(rows)
-    full = [(line, row) for line, row in rows if _width(row) == width]
-    used = [position for position in range(width) if any(row[position] for _, row in full)]
+    full = [row for _, row in rows if _width(row) == width]
+    used = [position for position in range(width) if any(row[position] for row in full)]
     for roles in _WITHOUT_HEADER.get(len(used), ()):
         columns = dict(zip(roles, used, strict=True))
         score = columns.pop("score")
         columns.pop("model", None)
-        trials = [
-            line
-            for line, row in full
-            if _is_score(row[score]) and ("kind" not in columns or kind_of(row[columns["kind"]]) is not None)
-        ]
-        if len(trials) * 2 > len(full):
-            # A first trial that failed to acquire has no score, so it is not among the full rows.
-            blank = (
-                line
-                for line, row in rows
-                if _width(row) == score and all(row[at] for at in columns.values() if at < score)
-                if separator != " " and ("kind" not in columns or kind_of(row[score - 1]) is not None)
+        whole = [row for row in full if _is_score(row[score])]
+        if "kind" in columns:
+            whole = [row for row in whole if kind_of(row[columns["kind"]]) is not None]
+        if len(whole) * 2 > len(full):
+            # A first row with a fault in it must not pass for a title, so its start is enough.
+            starts = {row[used[0]] for row in whole}
+            first = next(
+                line for line, row in rows if next(filter(None, row)) in starts or _ends_as_data(row)
             )
-            return Layout(separator, min(trials[0], next(blank, trials[0])), width, [score], columns)
+            return Layout(separator, first, width, [score], columns)
     return None
 
 
 def _last_column(rows: NumberedRows, separator: str) -> Layout | None:
     width = _usual_width(rows)
-    full = [(line, row[width - 1]) for line, row in rows if _width(row) == width]
-    if not _mostly_scores([cell for _, cell in full]):
-        return None
-    counting = [cell.split(",")[0] for _, cell in full[1:5] if "," in cell] in (list("1234"), list("2345"))
-    if width == 1 and counting:
-        return None  # numbered rows of whole scores, not decimal commas
-    return Layout(separator, next(line for line, cell in full if _is_score(cell)), width, [width - 1])
+    cells = [row[width - 1] for _, row in rows if _width(row) == width]
+    counting = [cell.split(",")[0] for cell in cells[1:5] if "," in cell] in (list("1234"), list("2345"))
+    if not _mostly(_is_score, cells) or (width == 1 and counting):
+        return None  # `1,57` then `2,31` are numbered rows of whole scores, not decimal commas
+    first = next(
+        line
+        for line, row in rows
+        if _ends_as_data(row) or (_width(row) == width and _is_score(row[width - 1]))
+    )
+    return Layout(separator, first, width, [width - 1])
+
+
+def is_spreadsheet_error(cell: str) -> bool:
+    return re.fullmatch(r"#[A-Z/0]+[!?]", cell) is not None
+
+
+def _ends_as_data(row: list[str]) -> bool:
+    """Ends as a row of data does and a title does not: in a long decimal, or a formula's failure."""
+    last = row[_width(row) - 1]
+    return is_spreadsheet_error(last) or (is_number(last) and re.search(r"[.,]\d{3}", last) is not None)
 
 
 def _is_score(cell: str) -> bool:
     return is_number(cell) or to_number(cell) is not None
 
 
-def _mostly_scores(cells: list[str]) -> bool:
-    return sum(map(_is_score, cells)) * 2 >= len(cells) > 0
+def _mostly(test: Callable[[str], bool], cells: list[str], one_in: int = 2) -> bool:
+    return sum(map(test, cells)) * one_in >= len(cells) > 0
 
 
 def _width(row: list[str]) -> int:

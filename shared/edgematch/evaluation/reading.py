@@ -5,7 +5,9 @@ import math
 import os
 import zlib
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -63,6 +65,7 @@ class _Sorter:
         self._not_enrolled: set[int] | None = None
         self._lowest_match = math.inf
         self._rows = 0
+        self._number = cache(self._new_number)
 
     def add(self, layout: Layout, block: Block) -> None:
         trials, kinds = self._matrix(layout, block) if layout.is_matrix else self._listed(block)
@@ -92,7 +95,7 @@ class _Sorter:
         if "claimed" in texts:
             claimed = _mapped(texts["claimed"], self._number, np.int32)
             actual = _mapped(texts["actual"], self._number, np.int32) if "actual" in texts else claimed
-            probe = _mapped(texts["probe"], _probe_number, np.int32) if "probe" in texts else None
+            probe = _probe_numbers(texts["probe"]) if "probe" in texts else None
             kinds = _by_identity(claimed, actual)
             trials = Trials(score, claimed, np.where(actual < 0, claimed, actual), probe)
         if "kind" in texts:
@@ -116,17 +119,18 @@ class _Sorter:
         self._lowest_match = float(np.fmin.reduce(score[rows(Reason.MATCHED)], initial=self._lowest_match))
         return refused | rows(Reason.UNKNOWN_SUBJECT)
 
-    def _number(self, person: str) -> int:
+    def _new_number(self, person: str) -> int:
         return self._people.setdefault(from_cell(person), len(self._people)) if person else -1
 
 
-def _mapped(text: Text, meaning: Callable[[str], object], dtype: DTypeLike) -> NDArray:  # type: ignore[type-arg]
+def _mapped(text: Text, meaning: Callable[[str], object], dtype: DTypeLike) -> NDArray[Any]:
     return np.array([*map(meaning, text.values)], dtype).take(text.codes)
 
 
-def _probe_number(name: str) -> int:
-    # Needs telling apart only from the same person's other samples, so a checksum does.
-    return zlib.crc32(name.encode()) >> 1
+def _probe_numbers(names: Text) -> Numbers:
+    # A sample needs telling apart only from the same person's others, so a checksum does.
+    checksums = np.fromiter(map(zlib.crc32, map(str.encode, names.values)), np.uint32)
+    return (checksums >> 1).astype(np.int32).take(names.codes)
 
 
 def _by_identity(claimed: Numbers, actual: Numbers) -> NDArray[np.int8]:
@@ -134,7 +138,7 @@ def _by_identity(claimed: Numbers, actual: Numbers) -> NDArray[np.int8]:
 
 
 def _joined(parts: list[Trials]) -> Trials:
-    def column(name: str) -> NDArray | None:  # type: ignore[type-arg]
+    def column(name: str) -> NDArray[Any] | None:
         pieces = [getattr(part, name) for part in parts]
         return None if pieces[0] is None else np.concatenate(pieces)
 

@@ -93,7 +93,7 @@ class Scores:
             if column is not None
         ]
         values = np.asarray(score, dtype=np.float64)
-        if any(len(column) != len(values) for column in (kinds, *owners)):
+        if {len(kinds), *map(len, owners)} != {len(values)}:
             raise BadInput("scores, kinds and people must be equally many")
         trials = Trials(-values if distance else values, *owners[:1], *owners[-1:])
         codes = np.fromiter(map(KINDS.index, kinds), np.int8)

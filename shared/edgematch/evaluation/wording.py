@@ -137,7 +137,8 @@ def reenrol_table(evaluation: Evaluation) -> TextTable:
             cause = f"turned away in {zoo.rejected[person]:,.0f} of {zoo.attempts[person]:,.0f} attempts"
             causes.setdefault(zoo.scores.people[person], []).append(cause)
         for person in zoo.often_impersonated:
-            cause = f"let in {zoo.impersonated[person]:,.0f} of {zoo.challenged[person]:,.0f} {opponents(evaluation)}"
+            share = f"{zoo.impersonated[person]:,.0f} of {zoo.challenged[person]:,.0f}"
+            cause = f"let in {share} {opponents(evaluation)}"
             causes.setdefault(zoo.scores.people[person], []).append(cause)
     return TextTable(["Re-enrol", "Why"], [[visible(name), "; ".join(why)] for name, why in causes.items()])
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -29,6 +29,8 @@ FMR_LABEL = "False match rate (FMR)"
 _MOST_CORNERS = 1000
 _DET_TICKS = np.array([1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95])
 
+_Place = Literal["upper center", "upper right", "lower right"]
+
 
 class _Line(NamedTuple):
     evaluation: Evaluation
@@ -52,8 +54,9 @@ def distributions(evaluation: Evaluation) -> Axes:
         # The end bins take in the few scores that lie beyond them.
         shares = np.diff(values.searchsorted(edges[1:-1]), prepend=0, append=len(values)) / len(values)
         label = f"{name.capitalize()} ({len(values):,})"
-        outline = {"facecolor": colour + "55", "edgecolor": colour, "linewidth": 1.1}
-        axes.stairs(shares, _shown(evaluation, edges), fill=True, label=label, **outline)
+        axes.stairs(
+            shares, _shown(evaluation, edges), fill=True, label=label, fc=colour + "55", ec=colour, lw=1.1
+        )
     _mark_threshold(axes, evaluation)
     axes.set_ylim(0, axes.get_ylim()[1] * 1.25)
     _in_percent(axes)
@@ -207,7 +210,7 @@ def _mark_threshold(axes: Axes, evaluation: Evaluation) -> None:
     axes.axvline(at, ymax=0.82, color=INK, linewidth=1, linestyle="--", label=f"Threshold {at:.4g}")
 
 
-def _legend(axes: Axes, lines: list[_Line], where: str, with_eer: bool = True) -> None:
+def _legend(axes: Axes, lines: list[_Line], where: _Place, with_eer: bool = True) -> None:
     # Given outright, as matplotlib would skip a label that starts with an underscore.
     handles = [axes.plot([], [], line.style, color=line.colour)[0] for line in lines]
     labels = [line.label + f": EER {percent(line.evaluation.curve.eer)}" * with_eer for line in lines]
@@ -228,7 +231,7 @@ def _lowest_decade(comparisons: int) -> int:
 
 
 def _log(rates: Floats) -> Floats:
-    return np.log10(rates.clip(1e-30))
+    return np.log10(np.maximum(rates, 1e-30))
 
 
 def _probit(rates: Floats) -> Floats:

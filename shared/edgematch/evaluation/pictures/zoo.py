@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
@@ -134,16 +135,8 @@ def _dots(
     order = zoo.placed[np.lexsort((-radii[zoo.placed], strength[zoo.placed]))]
     many = len(order) > MOST_SHAPES
     x, y = positions[order].T
-    dots = axes.scatter(
-        x,
-        y,
-        (2 * radii[order]) ** 2,
-        colours[order],
-        alpha=strength[order],
-        ec="white",
-        lw=0.5 * (not many),
-        zorder=2,
-    )
+    fills = to_rgba_array(colours[order].tolist(), strength[order])
+    dots = axes.scatter(x, y, (2 * radii[order]) ** 2, fills, ec="white", lw=0.5 * (not many), zorder=2)
     if many:
         dots.set_rasterized(True)
     else:
