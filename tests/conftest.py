@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from postgres import Postgres
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, suppress_health_check=[HealthCheck.too_slow]
 )
@@ -58,25 +60,43 @@ def edgematch():
     return run
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    if not Postgres.programs():
+        pytest.skip("needs PostgreSQL's initdb and postgres")
+    with Postgres() as server:
+        yield server
+
+
 @pytest.fixture
-def fleet(tmp_path):
-    """A running controller, with no edges yet."""
-    with _running_fleet(tmp_path) as running:
+def fleet(request, tmp_path):
+    """A running controller, with no edges yet. EDGEMATCH_TEST_DATABASE=postgresql puts it on PostgreSQL."""
+    with _running_fleet(request, tmp_path, os.environ.get("EDGEMATCH_TEST_DATABASE")) as running:
         yield running
 
 
 @pytest.fixture(scope="module")
-def shared_fleet(tmp_path_factory):
+def shared_fleet(request, tmp_path_factory):
     """The same for a whole file, since starting daemons is most of what such a test costs."""
-    with _running_fleet(tmp_path_factory.mktemp("fleet")) as running:
+    with _running_fleet(
+        request, tmp_path_factory.mktemp("fleet"), os.environ.get("EDGEMATCH_TEST_DATABASE")
+    ) as running:
+        yield running
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def each_fleet(request, tmp_path_factory):
+    """A shared fleet on each kind of database in turn."""
+    with _running_fleet(request, tmp_path_factory.mktemp("fleet"), request.param) as running:
         yield running
 
 
 @contextmanager
-def _running_fleet(folder):
+def _running_fleet(request, folder, kind):
     from edgematch_cli.fleet import Fleet
 
-    with Fleet(folder) as running:
+    database = request.getfixturevalue("postgres").new_database() if kind == "postgresql" else None
+    with Fleet(folder, database) as running:
         yield running
     for log in folder.glob("*.log"):
         assert "Traceback" not in log.read_text(), log.read_text()[-4000:]

@@ -1,8 +1,6 @@
 """A controller's whole folder in one encrypted file, and back."""
 
 import io
-import os
-import sqlite3
 import tarfile
 import tempfile
 from contextlib import closing
@@ -11,17 +9,19 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, update
 
-from edgematch import sqlite_files, times
+from edgematch import times
 from edgematch.audit.chain import Kind
-from edgematch.errors import BadInput, StorageError
-from edgematch.files import new_folder, replacing, write_private
+from edgematch.errors import BadInput
+from edgematch.files import flush, new_folder, replacing
 from edgematch.sealing import KEY_FILE, key_path
 from edgematch_central.controller import MODELS_FOLDER, Controller
+from edgematch_central.moving import move
 from edgematch_central.passphrase import Decrypting, Encrypting
-from edgematch_central.settings import SETTINGS_FILE, load_settings, settings_text
+from edgematch_central.settings import load_settings, set_database
 from edgematch_central.setup import ON_THE_HOST
 from edgematch_central.storage import tables
 from edgematch_central.storage.database import DATABASE_FILE
+from edgematch_central.storage.formats import snapshot
 
 
 class Restored(NamedTuple):
@@ -44,27 +44,25 @@ def back_up(folder: Path, file: Path, passphrase: str) -> None:
             write.record(Kind.BACKUP, file=file.name)
             write.checkpoint()
         with tempfile.TemporaryDirectory(dir=folder, prefix=".backup.") as scratch:
-            snapshot = Path(scratch) / DATABASE_FILE
-            try:
-                with closing(sqlite_files.connect(central.store.path)) as connection:
-                    connection.execute("VACUUM INTO ?", [str(snapshot)])
-            except sqlite3.Error as error:
-                raise StorageError(f"cannot copy the database: {error}") from error
-            contents = {path.name: path for path in folder.iterdir() if _belongs_in_backup(path, central)}
+            copy = Path(scratch) / DATABASE_FILE
+            snapshot(central.store.database, copy)
+            contents = {path.name: path for path in folder.iterdir() if _belongs_in_backup(path)}
             with tarfile.open(fileobj=sealed, mode="w|", dereference=True) as archive:
-                for name, path in (contents | {DATABASE_FILE: snapshot, KEY_FILE: key_path(folder)}).items():
+                for name, path in (contents | {DATABASE_FILE: copy, KEY_FILE: key_path(folder)}).items():
                     archive.add(path, name)
 
 
-def _belongs_in_backup(path: Path, central: Controller) -> bool:
-    # The models are in the database too.
-    rebuilt = path.name in ("lock", "lost+found", MODELS_FOLDER) or path.name.startswith(
-        (".", central.store.path.name)
+def _belongs_in_backup(path: Path) -> bool:
+    # The models are in the database, of which the backup has a snapshot.
+    rebuilt = path.name in ("lock", "lost+found", MODELS_FOLDER) or path.suffix in (
+        ".db",
+        ".db-wal",
+        ".db-shm",
     )
-    return not rebuilt and (path.is_file() or path.is_dir())
+    return not rebuilt and not path.name.startswith(".") and (path.is_file() or path.is_dir())
 
 
-def restore(file: Path, folder: Path, passphrase: str) -> Restored:
+def restore(file: Path, folder: Path, passphrase: str, database: str | None = None) -> Restored:
     with file.open("rb") as source, new_folder(folder):
         plain = io.BufferedReader(Decrypting(source, passphrase))
         with tarfile.open(fileobj=plain, mode="r|") as archive:
@@ -73,12 +71,14 @@ def restore(file: Path, folder: Path, passphrase: str) -> Restored:
         plain.read()
         for path in folder.rglob("*"):
             path.chmod(0o700 if path.is_dir() else 0o600)
-        os.sync()
-        if (settings := load_settings(folder)).database:
-            local = settings.model_copy(update={"database": None})
-            write_private(folder / SETTINGS_FILE, settings_text(local).encode())
+            flush(path)
+        if load_settings(folder).database:
+            set_database(folder, None)
         with closing(Controller(folder)) as central:
-            return _start_new_epoch(central)
+            restored = _start_new_epoch(central)
+        if database:
+            move(folder, database)
+        return restored
 
 
 def _start_new_epoch(central: Controller) -> Restored:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select
 
+from edgematch import sqlite_files
 from edgematch.certificates import Authority, identity_of, load_private
 from edgematch.decision.pool import MatcherPool
 from edgematch.errors import StorageError
@@ -12,7 +13,8 @@ from edgematch.people import PeopleSealer
 from edgematch.sealing import BrokenSeal, open_sealer
 from edgematch_central.settings import load_settings
 from edgematch_central.storage import tables
-from edgematch_central.storage.database import sqlite_path
+from edgematch_central.storage.database import open_database
+from edgematch_central.storage.formats import BEFORE_UPGRADE, bring_up_to_date
 from edgematch_central.storage.store import Store
 
 AUTHORITY_CERTIFICATE, AUTHORITY_KEY = "authority.pem", "authority.key"
@@ -29,12 +31,16 @@ class Controller:
         self.public_key = identity_of(self.authority.certificate).public_key
         self.sealer = open_sealer(folder)
         self.people = PeopleSealer(self.sealer)
-        path = sqlite_path(folder, self.settings.database)
-        if not create and not path.exists():
-            raise StorageError(f"{path} is missing; bring it back with `edgematch central restore`")
-        self.store = Store(path, self.authority.key)
+        self.store = Store(open_database(folder, self.settings.database, create=create), self.authority.key)
         self.matchers = MatcherPool(_PublishedModels(folder / MODELS_FOLDER, self.store))
-        self._check_sealing_key()
+        try:
+            bring_up_to_date(self.store.database, folder, create=create)
+            if create:
+                self.store.create_state()
+            self._check_sealing_key()
+        except BaseException:
+            self.close()
+            raise
 
     def _check_sealing_key(self) -> None:
         # Under another key everyone would look new, and be enrolled a second time.
@@ -49,8 +55,15 @@ class Controller:
         if some:
             raise StorageError(f"the sealing key does not open the database of {self.folder}")
 
+    def scrub(self) -> bool:
+        """Leave no byte of a deleted person in the files. False if it has to be tried again."""
+        self.matchers.forget_templates()
+        for copy in self.folder.glob(BEFORE_UPGRADE.format("*")):
+            sqlite_files.remove(copy)
+        return self.store.database.scrub([tables.subjects, tables.templates])
+
     def close(self) -> None:
-        self.store.close()
+        self.store.database.close()
 
 
 def stored_model(connection: Connection, matcher: str, version: str) -> bytes:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from edgematch.files import sole_use
 from edgematch.serving import log
 from edgematch.v1 import admin_pb2_grpc, sync_pb2_grpc
 from edgematch.version import __version__
+from edgematch_central import metrics
 from edgematch_central.controller import SERVER_CERTIFICATE, SERVER_KEY, Controller
 from edgematch_central.matching import CentralMatcher
 from edgematch_central.presence import Attendance
@@ -29,7 +30,6 @@ from edgematch_central.streams import Streams
 
 WORKER_THREADS = 16
 CHECKPOINT_SECONDS = 10
-PRESENCE_SECONDS = 2
 SCRUB_POLL_SECONDS = 0.1
 # A chore that took long then rests in proportion, so that it never hogs the one writer.
 REST_PER_WORK = 4
@@ -50,13 +50,15 @@ async def _serve(central: Controller) -> None:
     streams = Streams(central, attendance)
     server = _server(central, attendance, streams)
     health = serving.Health(server)
-    async with serving.running(server):
+    async with AsyncExitStack() as stack:
+        stack.enter_context(metrics.serve(central, attendance))
+        await stack.enter_async_context(serving.running(server))
         await health.set(True)
         log("started", listen=central.settings.listen, version=__version__)
         await serving.until_first(
             stop.wait(),
             streams.watch(),
-            _repeat("presence", PRESENCE_SECONDS, attendance.save),
+            _repeat("presence", attendance.save_seconds, attendance.save, attendance.has_news),
             _repeat("checkpoint", CHECKPOINT_SECONDS, lambda: _checkpoint(central)),
             _repeat("scrub", SCRUB_POLL_SECONDS, lambda: _scrub(central), lambda: _scrub_due(streams)),
             _repeat("validity", 10 * times.MINUTE, lambda: people.drop_lapsed(central)),

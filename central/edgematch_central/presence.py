@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, select, update
 
 from edgematch import times
 from edgematch.errors import BadInput
@@ -23,20 +23,32 @@ SKEW_WARNING_SECONDS = 120
 
 
 class Attendance:
-    """Kept in memory as reports arrive, and written to the database every few seconds."""
+    """Kept in memory as reports arrive, and written to the database, where other replicas read it."""
 
     def __init__(self, central: Controller) -> None:
-        self._central = central
+        self._central, self._shared = central, central.store.database.shared
+        self.save_seconds = 0.2 if self._shared else 2.0
         self._lock = threading.Lock()
         self._unsaved: set[bytes] = set()
-        with central.store.read() as connection:
-            columns = tables.edges.c
-            stored = connection.execute(
-                select(columns.serial, columns.presence).where(columns.presence.is_not(None))
-            )
-            self._presences = {serial: Presence.FromString(presence) for serial, presence in stored}
-        for presence in self._presences.values():
-            presence.connected = False
+        self._presences = self._stored()
+
+    def _stored(self, *conditions: ColumnElement[bool]) -> dict[bytes, Presence]:
+        columns = tables.edges.c
+        with self._central.store.read() as connection:
+            query = select(columns.serial, columns.presence).where(columns.presence.is_not(None), *conditions)
+            stored = {serial: Presence.FromString(presence) for serial, presence in connection.execute(query)}
+        # A replica that was killed never wrote that its edges had gone.
+        lately = times.now() - SILENCE_SECONDS * times.SECOND
+        for presence in stored.values():
+            presence.connected &= self._shared and presence.seen_time > lately
+        return stored
+
+    def catch_up(self, serial: bytes) -> None:
+        """Before an edge's first report here: take over what another replica heard from it."""
+        if self._shared:
+            stored = self._stored(tables.edges.c.serial == serial)
+            with self._lock:
+                self._presences = _latest(self._presences, stored)
 
     def heard(self, serial: bytes, report: Report) -> None:
         if report.ByteSize() > MAX_REPORT_BYTES:
@@ -55,15 +67,18 @@ class Attendance:
 
     def sending(self, serial: bytes, cursor: Cursor) -> None:
         with self._lock:
-            presence = self._touch(serial)
+            presence = self._presences[serial]
             if presence.sent_revision != cursor.head or presence.sent_scope != cursor.scope:
+                self._unsaved.add(serial)
                 presence.sent_revision, held = cursor.head, presence.sent_scope
                 held.everyone |= cursor.scope.everyone
                 held.groups[:] = sorted({*held.groups, *cursor.scope.groups})
 
     def left(self, serial: bytes) -> None:
         with self._lock:
-            self._touch(serial).connected = False
+            presence = self._touch(serial)
+            # Later by a tick, so that other replicas take this over the report before it.
+            presence.connected, presence.seen_time = False, presence.seen_time + 1
 
     def _touch(self, serial: bytes) -> Presence:
         self._unsaved.add(serial)
@@ -74,24 +89,39 @@ class Attendance:
     def everyone(self) -> dict[bytes, Presence]:
         with self._lock:
             copied = [(serial, presence.SerializeToString()) for serial, presence in self._presences.items()]
-        return {serial: Presence.FromString(presence) for serial, presence in copied}
+        heard_here = {serial: Presence.FromString(presence) for serial, presence in copied}
+        lately = times.now() - SILENCE_SECONDS * times.SECOND
+        for presence in heard_here.values():
+            presence.connected &= presence.seen_time > lately
+        return _latest(heard_here, self._stored()) if self._shared else heard_here
 
     def connected(self) -> set[bytes]:
-        with self._lock:
-            return {serial for serial, presence in self._presences.items() if presence.connected}
+        return {serial for serial, presence in self.everyone().items() if presence.connected}
+
+    def has_news(self) -> bool:
+        return bool(self._unsaved)
 
     def save(self) -> None:
         with self._lock:
+            due, self._unsaved = [(each, self._presences[each]) for each in self._unsaved], set()
             rows = [
-                {"which": each, "presence": self._presences[each].SerializeToString()}
-                for each in self._unsaved
+                {"which": serial, "presence": presence.SerializeToString(), "seen": presence.seen_time}
+                for serial, presence in due
             ]
-            self._unsaved.clear()
         if rows:
+            columns, seen = tables.edges.c, bindparam("seen")
+            newer = columns.presence_time.is_(None) | (columns.presence_time <= seen)
+            statement = update(tables.edges).where(
+                columns.serial == bindparam("which"), newer | (not self._shared)
+            )
             with self._central.store.write() as write:
-                write.connection.execute(
-                    update(tables.edges).where(tables.edges.c.serial == bindparam("which")), rows
-                )
+                write.connection.execute(statement.values(presence_time=seen), rows)
+
+
+def _latest(ours: dict[bytes, Presence], stored: dict[bytes, Presence]) -> dict[bytes, Presence]:
+    return ours | {
+        key: each for key, each in stored.items() if key not in ours or each.seen_time > ours[key].seen_time
+    }
 
 
 def fleet_status(connection: Connection, presences: dict[bytes, Presence]) -> FleetStatus:

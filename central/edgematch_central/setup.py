@@ -8,7 +8,6 @@ from pathlib import Path
 from edgematch import times
 from edgematch.audit.chain import Kind
 from edgematch.certificates import Authority, Holder, new_key, private_pem
-from edgematch.errors import BadInput
 from edgematch.files import new_folder, write_private
 from edgematch.profile import Profile, profile_text
 from edgematch.rpc import CONTROLLER_NAME, check_address
@@ -41,8 +40,6 @@ def initialise(folder: Path, listen: str, advertise: Sequence[str] = (), databas
             write_private(folder / name, content)
         with closing(Controller(folder, create=True)) as central:
             with central.store.write(ON_THE_HOST) as write:
-                if write.state.log_size:
-                    raise BadInput("that database already belongs to a controller")
                 write.start_epoch()
                 write.record(Kind.INITIALISED)
                 policies.save(write, policies.default_policy())

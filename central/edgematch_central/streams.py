@@ -7,9 +7,11 @@ A notification only hurries things: the head is read every second regardless, an
 import asyncio
 import time
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from cachetools import LRUCache
+from sqlalchemy import select
 
 from edgematch import times
 from edgematch.audit.merkle import consistency_path
@@ -24,6 +26,7 @@ from edgematch_central.log.queries import subtree_roots
 from edgematch_central.presence import SILENCE_SECONDS, Attendance
 from edgematch_central.registry import edges, policies
 from edgematch_central.registry.edges import Edge
+from edgematch_central.storage import tables
 from edgematch_central.storage.store import State, read_state
 
 HEARTBEAT_SECONDS = 2.0
@@ -60,6 +63,32 @@ class Streams:
         central.store.on_change = lambda: loop.call_soon_threadsafe(self._changed.set)
 
     async def watch(self) -> None:
+        await until_first(
+            self._poll(), self._central.store.database.listen(self._changed.set), self._end_superseded()
+        )
+
+    async def _end_superseded(self) -> None:
+        """A host that is still alive will greet again, and so be found out as a clone, at any replica."""
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            streams = [stream for each in self._open.values() for stream in each]
+            with suppress(StorageError):
+                current = await asyncio.to_thread(self._incarnations) if streams else {}
+                for stream in streams:
+                    if (
+                        current.get(stream.edge.serial, stream.report.incarnation)
+                        != stream.report.incarnation
+                    ):
+                        stream.end(BadInput("another host has used this edge's certificate"))
+
+    def _incarnations(self) -> dict[bytes, bytes | None]:
+        columns = tables.edges.c
+        with self._central.store.read() as connection:
+            return dict(
+                connection.execute(select(columns.serial, columns.incarnation).where(~columns.cloned)).all()
+            )
+
+    async def _poll(self) -> None:
         while True:
             await wait_for(self._changed, POLL_SECONDS)
             try:
@@ -92,7 +121,7 @@ class Streams:
             await self.refresh()
         stream, others = _Stream(edge, first), self._open.setdefault(edge.serial, [])
         for other in others if not edge.cloned else ():
-            # If that one is still alive it will greet again, and so be found out as a clone.
+            # Usually it is this edge's last connection, which has not timed out yet.
             other.end(BadInput("another connection has this edge's certificate"))
         others.append(stream)
         self._attendance.heard(edge.serial, first)

@@ -25,27 +25,34 @@ _FOREVER = 2**62
 
 _PLAIN = select(log.c.position, log.c.entry, log.c.subject)
 _EVIDENCE = select(
-    log.c.position, log.c.entry, log.c.hashes, log.c.checkpoint, *(log.c[n] for n in Filing._fields)
+    log.c.position,
+    log.c.entry,
+    log.c.hashes,
+    log.c.checkpoint,
+    log.c.block,
+    *(log.c[n] for n in Filing._fields),
 )
 
 
 def read(central: Controller, connection: Connection, query: LogQuery) -> LogPage:
     size = read_state(connection).log_size
     start, end = min(query.start, size), min(query.end, size) if query.HasField("end") else size
-    tree_size, conditions = end, list(_conditions(central, connection, query))
+    tree_size, conditions, order = end, list(_conditions(query)), [log.c.position]
     if (period := list(_period(query))) and not query.HasField("end"):
         # Found once through the index of times; later pages then walk only that stretch.
         first, last = connection.execute(
             select(func.min(log.c.position + 0), func.max(log.c.position + 0)).where(*period)
         ).one()
         start, end = (end, end) if first is None else (max(start, first), last + 1)
-    limit = PAGE_ROWS_WITH_PROOFS if query.proofs else PAGE_ROWS
-    wanted = (_EVIDENCE if query.evidence else _PLAIN).where(
-        *conditions, log.c.position >= start, log.c.position < end
-    )
+    if query.HasField("subject") or query.subject_key:
+        key = query.subject_key or subjects.key_of(central, connection, query.subject)
+        conditions.append(tables.log_about(key, start, end))
+        order.insert(0, log.c.block)
     # The `+ 0` keeps the planner off the index of times, by which it would have to sort every page.
-    wanted = wanted.where(*_period(query, log.c.time + 0))
-    found = connection.execute(wanted.order_by(log.c.position).limit(limit)).all()
+    conditions += [log.c.position >= start, log.c.position < end, *_period(query, log.c.time + 0)]
+    limit = PAGE_ROWS_WITH_PROOFS if query.proofs else PAGE_ROWS
+    wanted = (_EVIDENCE if query.evidence else _PLAIN).where(*conditions).order_by(*order).limit(limit)
+    found = connection.execute(wanted).all()
     page = LogPage(start=found[-1].position + 1 if len(found) == limit else end, end=end, log_size=size)
     page.rows.extend(map(_evidence, found) if query.evidence else _with_ids(central, connection, found))
     for row in page.rows if query.proofs else ():
@@ -53,13 +60,7 @@ def read(central: Controller, connection: Connection, query: LogQuery) -> LogPag
     return page
 
 
-def _conditions(
-    central: Controller, connection: Connection, query: LogQuery
-) -> Iterator[ColumnElement[bool]]:
-    if query.HasField("subject"):
-        yield log.c.subject == subjects.key_of(central, connection, query.subject)
-    if query.subject_key:
-        yield log.c.subject == query.subject_key
+def _conditions(query: LogQuery) -> Iterator[ColumnElement[bool]]:
     if query.HasField("edge"):
         yield log.c.edge == query.edge
     if query.HasField("accepted"):
@@ -90,13 +91,16 @@ def _with_ids(
 
 
 def _evidence(found: Row[*tuple[Any, ...]]) -> LogRow:
-    position, leaf, hashes, checkpoint = found[:4]
+    position, leaf, hashes, checkpoint, block = found[:5]
     try:
         row = LogRow(position=position, entry=leaf, hashes=hashes)
         if checkpoint:
             row.checkpoint.CopyFrom(Signed.FromString(checkpoint))
         entry = Entry.FromString(leaf)
-        row.misfiled = filing(entry, parse_record(entry.record)) != found[4:]
+        row.misfiled = (
+            filing(entry, parse_record(entry.record)) != found[5:]
+            or block != position // tables.BLOCK_RECORDS
+        )
     except (DecodeError, TypeError):
         return LogRow(position=position)
     return row
@@ -121,16 +125,16 @@ def exposures(central: Controller, connection: Connection) -> Iterator[Exposure]
     for denial in everything:
         if denial.kind in (Denial.SUSPEND, Denial.ERASE):
             by_person[denial.target].append(denial)
-    for key, denials in by_person.items():
-        accepts = connection.execute(_PLAIN.where(log.c.subject == key, log.c.accepted)).all()
-        for row in _with_ids(central, connection, accepts):
-            earliest, latest = _when(Entry.FromString(row.entry))
-            for denial in denials:
-                end = lifted.get(denial.id, _FOREVER)
-                if latest >= denial.time and earliest < end:
-                    after = "erased" if denial.kind == Denial.ERASE else "suspended"
-                    yield Exposure(row=row, after=after, denial_time=denial.time, certain=earliest == latest)
-                    break
+    denied = select(tables.denials.c.target)
+    accepts = _PLAIN.where(log.c.accepted, log.c.subject.in_(denied)).order_by(log.c.position)
+    for found in connection.execute(accepts.execution_options(yield_per=PAGE_ROWS)):
+        earliest, latest = _when(Entry.FromString(found.entry))
+        for denial in by_person[found.subject]:
+            if latest >= denial.time and earliest < lifted.get(denial.id, _FOREVER):
+                (row,) = _with_ids(central, connection, [found])
+                after = "erased" if denial.kind == Denial.ERASE else "suspended"
+                yield Exposure(row=row, after=after, denial_time=denial.time, certain=earliest == latest)
+                break
 
 
 def _when(entry: Entry) -> tuple[int, int]:

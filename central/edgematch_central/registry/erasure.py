@@ -1,8 +1,8 @@
 """Erasing people, proving it, and erasing those who have not been seen for too long."""
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, select
 
-from edgematch import sqlite_files, times
+from edgematch import times
 from edgematch.audit.chain import Kind, parse_record
 from edgematch.errors import NotFound
 from edgematch.v1.admin_pb2 import Receipt
@@ -29,13 +29,9 @@ def erase(central: Controller, write: Write, key: bytes, cause: str) -> str:
 
 def scrub(central: Controller) -> bool:
     """Leave no byte of an erased person in the files. False if it has to be tried again."""
-    central.matchers.forget_templates()
-    with central.store.write() as write:
-        erased = write.state.erased_revision
-        for table in (tables.subjects, tables.templates):
-            for statement in sqlite_files.rewrite_statements(table.name):
-                write.connection.exec_driver_sql(statement)
-    if not sqlite_files.empty_wal(central.store.path):
+    with central.store.read() as connection:
+        erased = read_state(connection).erased_revision
+    if not central.scrub():
         return False
     with central.store.write() as write:
         write.state.scrubbed_revision = max(write.state.scrubbed_revision, erased)
@@ -51,12 +47,11 @@ def show_receipt(connection: Connection, receipt: str, presences: Presences) -> 
     denial = Denial.FromString(row.payload if row else b"")
     if row is None or denial.kind != Denial.ERASE:
         raise NotFound(f"no erasure has the receipt {receipt!r}")
-    about_them = (
-        select(log.c.position, log.c.time).where(log.c.subject == denial.target).order_by(log.c.position)
-    )
-    first = connection.execute(about_them.limit(1)).one()
+    state = read_state(connection)
+    about_them = select(log.c.position, log.c.time).where(tables.log_about(denial.target, 0, state.log_size))
+    first = connection.execute(about_them.order_by(log.c.block, log.c.position).limit(1)).one()
     shown = Receipt(receipt=denial.id.hex(), subject_key=denial.target, time=denial.time)
-    shown.controller_confirmed = read_state(connection).scrubbed_revision >= row.revision
+    shown.controller_confirmed = state.scrubbed_revision >= row.revision
     for edge in edges.where(connection):
         presence = presences.get(edge.serial, Presence())
         if presence.report.scrubbed >= row.revision:
@@ -90,13 +85,10 @@ def unseen(
             end = min(end, presence.current_time)
     start = end - times.after(0, seconds)
     columns = tables.subjects.c
-    seen = exists().where(
-        log.c.subject == columns.key, log.c.time >= start, log.c.accepted | log.c.kind.in_(_SIGNS_OF_LIFE)
-    )
-    return [
-        central.people.subject(*row)
-        for row in connection.execute(select(columns.key, columns.sealed).where(~seen))
-    ]
+    lately = select(log.c.subject).where(log.c.time >= start, log.c.accepted | log.c.kind.in_(_SIGNS_OF_LIFE))
+    seen = set(connection.scalars(lately.distinct()))
+    everyone = connection.execute(select(columns.key, columns.sealed))
+    return [central.people.subject(key, sealed) for key, sealed in everyone if key not in seen]
 
 
 def apply_retention(central: Controller, presences: Presences) -> int:

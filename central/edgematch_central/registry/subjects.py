@@ -20,6 +20,7 @@ from edgematch_central.storage.tables import subjects, templates
 KEY_BYTES = 16
 
 WITH_TEMPLATES = subjects.join(templates, subjects.c.key == templates.c.key)
+_SEALED = select(subjects.c.key, subjects.c.sealed, templates.c.sealed).select_from(WITH_TEMPLATES)
 
 
 def new_person(write: Write, subject_id: str) -> Enrolled:
@@ -30,9 +31,13 @@ def new_person(write: Write, subject_id: str) -> Enrolled:
 def where(
     central: Controller, connection: Connection, *conditions: ColumnElement[bool]
 ) -> Iterator[Enrolled]:
-    rows = select(subjects.c.key, subjects.c.sealed, templates.c.sealed).select_from(WITH_TEMPLATES)
-    for row in connection.execute(rows.where(*conditions).execution_options(yield_per=200)):
+    for row in connection.execute(_SEALED.where(*conditions).execution_options(yield_per=200)):
         yield central.people.enrolled(*row)
+
+
+def _one(central: Controller, connection: Connection, condition: ColumnElement[bool]) -> Enrolled | None:
+    row = connection.execute(_SEALED.where(condition)).one_or_none()
+    return None if row is None else central.people.enrolled(*row)
 
 
 def templates_for(central: Controller, matcher: str, version: str) -> Iterator[bytes]:
@@ -44,12 +49,12 @@ def templates_for(central: Controller, matcher: str, version: str) -> Iterator[b
 
 
 def with_key(central: Controller, connection: Connection, key: bytes) -> Enrolled | None:
-    return next(iter(list(where(central, connection, subjects.c.key == key))), None)
+    return _one(central, connection, subjects.c.key == key)
 
 
 def find(central: Controller, connection: Connection, subject_id: str) -> Enrolled | None:
     lookup = central.people.lookup(check_id(subject_id))
-    return next(iter(list(where(central, connection, subjects.c.lookup == lookup))), None)
+    return _one(central, connection, subjects.c.lookup == lookup)
 
 
 def get(central: Controller, connection: Connection, subject_id: str) -> Enrolled:

@@ -216,5 +216,4 @@ class AuditService(Service):
     @operator_call(AUDITOR)
     def ListExposure(self, request: Empty, operator: str) -> pb.Exposures:
         with self.central.store.read() as connection:
-            found = sorted(queries.exposures(self.central, connection), key=lambda each: each.row.position)
-        return pb.Exposures(exposures=found)
+            return pb.Exposures(exposures=queries.exposures(self.central, connection))

@@ -34,10 +34,9 @@ class SyncService(Service):
 
     @call
     def Join(self, request: pb.JoinRequest, guest: Identity) -> pb.JoinReply:
+        connected = self.attendance.connected()
         with self.central.store.write() as write:
-            certificate = edges.join(
-                self.central, write, guest, request.public_key, self.attendance.connected()
-            )
+            certificate = edges.join(self.central, write, guest, request.public_key, connected)
         log("edge_joined", edge=guest.name)
         return pb.JoinReply(certificate=certificate)
 
@@ -68,6 +67,7 @@ class SyncService(Service):
             edge = edges.authorise(connection, identity, IN_SERVICE)
             if not edges.knows(connection, first.cursor):
                 raise BadInput("the cursor is from another history; greet again")
+        self.attendance.catch_up(edge.serial)
         return edge
 
     @call

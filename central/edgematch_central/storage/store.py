@@ -1,27 +1,24 @@
 """The one way to write: a change, its revision and its audit record commit together or not at all."""
 
 import os
-import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, fields, replace
-from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import Connection, insert, select, update
-from sqlalchemy.exc import DBAPIError
 
 from edgematch import times
 from edgematch.audit.chain import INCARNATION_BYTES, Kind, batch_statement, record_hash
 from edgematch.audit.merkle import Frontier
 from edgematch.audit.records import best_time
-from edgematch.errors import StorageError
+from edgematch.errors import BadInput
 from edgematch.signing import PrivateKey, sign, sign_bytes
 from edgematch.v1.log_pb2 import Checkpoint, Entry, Record
 from edgematch.v1.state_pb2 import Signed
 from edgematch_central.storage import tables
-from edgematch_central.storage.database import migrate, open_engine
+from edgematch_central.storage.database import Database
 
 SYSTEM = ""
 """The operator of what the controller does unasked."""
@@ -69,10 +66,7 @@ def filing(entry: Entry, record: Record) -> Filing:
 
 
 _READ_STATE = select(*(tables.state.c[each.name] for each in fields(State)))
-_APPEND = (
-    f"INSERT INTO log (position, {', '.join(Filing._fields)}, entry, hashes)"
-    f" VALUES ({', '.join('?' * (len(Filing._fields) + 3))})"
-)
+_LOG_COLUMNS = ("position", "block", *Filing._fields, "entry", "hashes")
 
 
 def read_state(connection: Connection) -> State:
@@ -80,11 +74,11 @@ def read_state(connection: Connection) -> State:
 
 
 class Write:
-    def __init__(self, connection: Connection, key: PrivateKey, operator: str) -> None:
+    def __init__(self, database: Database, connection: Connection, key: PrivateKey, operator: str) -> None:
         self.connection, self.operator = connection, operator
         self.state = State(*connection.execute(_READ_STATE.with_for_update()).one())
         self.time = times.now()
-        self._key = key
+        self._database, self._key = database, key
         self._before = replace(self.state)
         self._records: list[Record] = []
 
@@ -107,9 +101,17 @@ class Write:
         tree, rows = Frontier(self.state.log_size, self.state.peaks), []
         for entry, record in [*self._own_batch(), *entries]:
             leaf = entry.SerializeToString()
-            rows.append((tree.size, *filing(entry, record), leaf, tree.append(leaf)))
+            rows.append(
+                (
+                    tree.size,
+                    tree.size // tables.BLOCK_RECORDS,
+                    *filing(entry, record),
+                    leaf,
+                    tree.append(leaf),
+                )
+            )
         if rows:
-            self.connection.exec_driver_sql(_APPEND, rows)
+            self._database.insert_many(self.connection, "log", _LOG_COLUMNS, rows)
             self.state.log_size, self.state.peaks = tree.size, tree.peaks()
 
     def _own_batch(self) -> list[tuple[Entry, Record]]:
@@ -164,41 +166,28 @@ class Write:
 
 
 class Store:
-    def __init__(self, path: Path, key: PrivateKey) -> None:
-        self.path = path
+    def __init__(self, database: Database, key: PrivateKey) -> None:
+        self.database, self._key = database, key
         self.on_change: Callable[[], object] = lambda: None
-        self._engine, self._key = open_engine(path), key
+        # Threads take turns here, in order, rather than by polling the database's lock.
         self._writing = threading.Lock()
-        with self._transaction("BEGIN IMMEDIATE") as connection:
-            migrate(connection)
-            if connection.scalar(select(tables.state.c.id)) is None:
-                connection.execute(insert(tables.state), {"id": 1, **asdict(State())})
 
-    @contextmanager
-    def read(self) -> Iterator[Connection]:
+    def create_state(self) -> None:
+        with self.database.transaction(writing=True) as connection:
+            if connection.scalar(select(tables.state.c.id)) is not None:
+                raise BadInput("that database already belongs to a controller")
+            connection.execute(insert(tables.state), {"id": 1, **asdict(State())})
+
+    def read(self) -> AbstractContextManager[Connection]:
         """One consistent view of the database."""
-        with self._transaction("BEGIN") as connection:
-            yield connection
+        return self.database.transaction(writing=False)
 
     @contextmanager
     def write(self, operator: str = SYSTEM) -> Iterator[Write]:
-        with self._writing, self._transaction("BEGIN IMMEDIATE") as connection:
-            write = Write(connection, self._key, operator)
+        with self._writing, self.database.transaction(writing=True) as connection:
+            write = Write(self.database, connection, self._key, operator)
             yield write
-            changed = write.finish()
+            if changed := write.finish():
+                self.database.announce(connection)
         if changed:
             self.on_change()
-
-    @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
-        try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql(begin)
-                yield connection
-        except (DBAPIError, sqlite3.Error) as error:
-            raise StorageError(
-                f"the controller's database failed: {getattr(error, 'orig', error)}"
-            ) from error
-
-    def close(self) -> None:
-        self._engine.dispose()

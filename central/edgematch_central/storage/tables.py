@@ -4,6 +4,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Double,
     Index,
     Integer,
@@ -11,6 +12,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    bindparam,
     literal_column,
 )
 
@@ -100,6 +102,7 @@ edges = Table(
     Column("joined_time", BigInteger, nullable=False),
     Column("incarnation", LargeBinary),
     Column("presence", LargeBinary),
+    Column("presence_time", BigInteger),
 )
 
 invitations = Table(
@@ -142,10 +145,13 @@ chains = Table(
     Column("hash", LargeBinary),
 )
 
+BLOCK_RECORDS = 2**14
+
 log = Table(
     "log",
     metadata,
     Column("position", Position, primary_key=True, autoincrement=False),
+    Column("block", Integer, nullable=False),
     # These repeat what the entry says, to search by.
     Column("kind", Text, nullable=False),
     Column("edge", Text, nullable=False),
@@ -157,7 +163,9 @@ log = Table(
     Column("entry", LargeBinary, nullable=False),
     Column("hashes", LargeBinary, nullable=False),
     Column("checkpoint", LargeBinary),
-    Index("ix_log_subject", "subject", "position"),
+    # By block first: in one index of all time, each new record would dirty a page of its own, and
+    # uploads would slow down as the log grew.
+    Index("ix_log_subject", "block", "subject"),
     Index("ix_log_transaction", "incarnation", "sequence"),
 )
 # Spelt out, as SQLite uses a partial index only for the same literal.
@@ -165,6 +173,13 @@ NOT_A_DECISION = log.c.kind != literal_column("'decision'")
 Index(
     "ix_log_actions", log.c.kind, log.c.position, sqlite_where=NOT_A_DECISION, postgresql_where=NOT_A_DECISION
 )
+
+
+def log_about(key: bytes, start: int, end: int) -> ColumnElement[bool]:
+    """A subject's records, given the positions to look between. Order them by block, then position."""
+    blocks = range(start // BLOCK_RECORDS, end // BLOCK_RECORDS + 1)
+    return log.c.block.in_(bindparam("blocks", list(blocks), literal_execute=True)) & (log.c.subject == key)
+
 
 # For edges that match centrally: what other edges keep in their own journal.
 failures = Table(

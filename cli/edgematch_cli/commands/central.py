@@ -27,7 +27,7 @@ def command() -> None:
 @click.option(
     "--advertise", metavar="HOST:PORT", multiple=True, help="Where others reach it, if not at --listen."
 )
-@click.option("--database", metavar="URL", help="Instead of a SQLite file in DIR.")
+@click.option("--database", metavar="URL", help="postgresql://..., instead of a SQLite file in DIR.")
 @json_option
 def init(folder: Path, listen: str, advertise: tuple[str, ...], database: str | None, as_json: bool) -> None:
     """Make a controller in DIR, with its certificate authority and the first operator's profile."""
@@ -78,12 +78,13 @@ def backup(folder: Path, file: Path, as_json: bool) -> None:
 @command.command()
 @click.argument("file", type=FILE)
 @folder_argument
+@click.option("--database", metavar="URL", help="An empty database, instead of a SQLite file in DIR.")
 @json_option
-def restore(file: Path, folder: Path, as_json: bool) -> None:
+def restore(file: Path, folder: Path, database: str | None, as_json: bool) -> None:
     """Make a controller in the empty DIR from a backup."""
     from edgematch_central import backup
 
-    done = backup.restore(file, folder, _passphrase(confirm=False))
+    done = backup.restore(file, folder, _passphrase(confirm=False), database)
     lost = (
         "enrolments and other changes to people, rules, thresholds, models, operators' profiles,"
         " and the records of operators' actions"
@@ -98,6 +99,18 @@ def restore(file: Path, folder: Path, as_json: bool) -> None:
         f"Voided {done.voided} unused tokens and tickets. An edge that joined since needs `edge approve`.\n"
         f"Auditors accept this restore with: edgematch audit verify --accept-restore {done.restore}"
     )
+
+
+@command.command()
+@folder_argument
+@click.option("--database", metavar="URL", required=True, help="An empty database, such as postgresql://...")
+@json_option
+def move(folder: Path, database: str, as_json: bool) -> None:
+    """Move a stopped controller's data to another database. No edge has to join again."""
+    from edgematch_central import moving
+
+    moving.move(folder, database)
+    report(as_json, {"folder": str(folder)}, f"Moved. Start it with `edgematch central run {folder}`.")
 
 
 def _passphrase(confirm: bool) -> str:

@@ -1,5 +1,7 @@
 """A whole fleet in one folder."""
 
+import json
+import shutil
 import signal
 from contextlib import ExitStack
 from pathlib import Path
@@ -28,11 +30,14 @@ class EdgeProcess(Daemon):
 
     def configure(self, old: str, new: str) -> None:
         """Change edge.toml, for the next start. With nothing for `old`, `new` is added at the end."""
-        path = self.folder / SETTINGS_FILE
-        text = path.read_text()
-        if old not in text:
-            raise EdgematchError(f"{path} does not have {old!r}")
-        path.write_text(text.replace(old, new) if old else f"{text}\n{new}\n")
+        _rewrite(self.folder / SETTINGS_FILE, old, new)
+
+
+def _rewrite(path: Path, old: str, new: str) -> None:
+    text = path.read_text()
+    if old not in text:
+        raise EdgematchError(f"{path} does not have {old!r}")
+    path.write_text(text.replace(old, new) if old else f"{text}\n{new}\n")
 
 
 class Fleet:
@@ -43,6 +48,7 @@ class Fleet:
         self.controller = Daemon("central", folder / "central")
         self.profile = self.controller.folder / PROFILE_FILE
         self.edges: list[EdgeProcess] = []
+        self.replicas: dict[str, Daemon] = {}
         self._open = ExitStack()
         initialise(self.controller.folder, self.address, database=database)
         self.operator = self._open.enter_context(Operator(self.profile))
@@ -55,11 +61,25 @@ class Fleet:
         self._open.callback(link.close)
         join(folder, self.operator.invite(name, central_matching=central_matching).code)
         edge = EdgeProcess(name, folder, link)
-        edge.configure(self.address, link.address)
+        edge.configure(json.dumps([self.address]), json.dumps([link.address, *self.replicas]))
         self.edges.append(edge)
         if start:
             edge.start()
         return edge
+
+    def add_replica(self) -> Daemon:
+        """Another controller on the same PostgreSQL. Edges that are added later know of both."""
+        replica, address = (
+            Daemon("central", self.folder / f"central-{len(self.replicas) + 2}"),
+            free_address(),
+        )
+        shutil.copytree(self.controller.folder, replica.folder)
+        _rewrite(replica.folder / "central.toml", f'listen = "{self.address}"', f'listen = "{address}"')
+        _rewrite(self.profile, f'"{self.address}"', f'"{self.address}", "{address}"')
+        self.replicas[address] = replica
+        replica.start()
+        self.operator = self._open.enter_context(Operator(self.profile))
+        return replica
 
     def wait_for_sync(self, timeout: float = 90) -> None:
         result = self.operator.wait_for_sync(timeout)
@@ -75,7 +95,7 @@ class Fleet:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        daemons = [*self.edges, self.controller]
+        daemons = [*self.edges, self.controller, *self.replicas.values()]
         for daemon in daemons:
             daemon.send(signal.SIGTERM)
         for daemon in daemons:

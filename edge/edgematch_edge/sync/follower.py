@@ -77,6 +77,7 @@ class Follower:
         reading = edge.read_clock()
         return Report(
             cursor=state.cursor,
+            incarnation=edge.journal.live.id,
             records_waiting=edge.outbox.waiting(),
             time=reading.wall,
             version=__version__,

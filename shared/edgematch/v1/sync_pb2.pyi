@@ -260,6 +260,7 @@ class Report(_message.Message):
     PAGE_BYTES_FIELD_NUMBER: _builtins.int
     CACHE_AGE_SECONDS_FIELD_NUMBER: _builtins.int
     EXTENSION_SECONDS_FIELD_NUMBER: _builtins.int
+    INCARNATION_FIELD_NUMBER: _builtins.int
     records_waiting: _builtins.int
     time: _builtins.int
     version: _builtins.str
@@ -275,6 +276,7 @@ class Report(_message.Message):
     cache_age_seconds: _builtins.float
     """Unset until the edge has been in sync."""
     extension_seconds: _builtins.float
+    incarnation: _builtins.bytes
     @_builtins.property
     def cursor(self) -> _state_pb2.Cursor: ...
     @_builtins.property
@@ -301,10 +303,11 @@ class Report(_message.Message):
         page_bytes: _builtins.int = ...,
         cache_age_seconds: _builtins.float | None = ...,
         extension_seconds: _builtins.float = ...,
+        incarnation: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cache_age_seconds", b"_cache_age_seconds", "cache_age_seconds", b"cache_age_seconds", "cursor", b"cursor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_age_seconds", b"_cache_age_seconds", "cache_age_seconds", b"cache_age_seconds", "confirmed_probe", b"confirmed_probe", "cursor", b"cursor", "extension_seconds", b"extension_seconds", "failed_probe", b"failed_probe", "page_bytes", b"page_bytes", "problems", b"problems", "ready", b"ready", "records_waiting", b"records_waiting", "scrubbed", b"scrubbed", "time", b"time", "version", b"version", "witnessed", b"witnessed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_age_seconds", b"_cache_age_seconds", "cache_age_seconds", b"cache_age_seconds", "confirmed_probe", b"confirmed_probe", "cursor", b"cursor", "extension_seconds", b"extension_seconds", "failed_probe", b"failed_probe", "incarnation", b"incarnation", "page_bytes", b"page_bytes", "problems", b"problems", "ready", b"ready", "records_waiting", b"records_waiting", "scrubbed", b"scrubbed", "time", b"time", "version", b"version", "witnessed", b"witnessed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cache_age_seconds: _TypeAlias = _typing.Literal["cache_age_seconds"]  # noqa: Y015
     _WhichOneofArgType__cache_age_seconds: _TypeAlias = _typing.Literal["_cache_age_seconds", b"_cache_age_seconds"]  # noqa: Y015

@@ -37,6 +37,7 @@ def upgrade() -> None:
         sa.Column("joined_time", sa.BigInteger(), nullable=False),
         sa.Column("incarnation", sa.LargeBinary(), nullable=True),
         sa.Column("presence", sa.LargeBinary(), nullable=True),
+        sa.Column("presence_time", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("serial"),
     )
     op.create_index(op.f("ix_edges_name"), "edges", ["name"], unique=False)
@@ -65,6 +66,7 @@ def upgrade() -> None:
             autoincrement=False,
             nullable=False,
         ),
+        sa.Column("block", sa.Integer(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("edge", sa.Text(), nullable=False),
         sa.Column("subject", sa.LargeBinary(), nullable=True),
@@ -85,7 +87,7 @@ def upgrade() -> None:
         sqlite_where=sa.text("kind != 'decision'"),
         postgresql_where=sa.text("kind != 'decision'"),
     )
-    op.create_index("ix_log_subject", "log", ["subject", "position"], unique=False)
+    op.create_index("ix_log_subject", "log", ["block", "subject"], unique=False)
     op.create_index(op.f("ix_log_time"), "log", ["time"], unique=False)
     op.create_index("ix_log_transaction", "log", ["incarnation", "sequence"], unique=False)
     op.create_table(
@@ -175,3 +177,9 @@ def upgrade() -> None:
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("key", "edge", "model", "number"),
     )
+    if op.get_context().dialect.name == "postgresql":
+        for table in ("subjects", "templates"):
+            # Statistics would keep sample values through an erasure; ciphertext does not compress.
+            op.execute(
+                f"ALTER TABLE {table} ALTER sealed SET STATISTICS 0, ALTER sealed SET STORAGE EXTERNAL"
+            )
