@@ -5,8 +5,9 @@ follow the wall clock of the site, so a shift is as long or short as that night 
 daylight saving changes. A shift belongs to the day on which it starts, for holidays too.
 """
 
+import unicodedata
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -23,8 +24,22 @@ class Ruling(NamedTuple):
     why: str
 
 
+def group_key(group: str) -> str:
+    """The same whatever the letter case, and however a keyboard composes accents."""
+    return unicodedata.normalize("NFC", group.casefold())
+
+
 def find_door(rules: Rules, edge: str) -> tuple[Site, Door] | None:
     return next(((site, door) for site in rules.sites for door in site.doors if door.edge == edge), None)
+
+
+def zone_of(site: Site | None) -> tzinfo:
+    return ZoneInfo(site.time_zone) if site else UTC
+
+
+def site_of(rules: Rules, edge: str) -> Site | None:
+    place = find_door(rules, edge)
+    return place[0] if place else None
 
 
 def required_kinds(rules: Rules, edge: str) -> Sequence[str]:
@@ -34,29 +49,43 @@ def required_kinds(rules: Rules, edge: str) -> Sequence[str]:
 
 def scope_of(rules: Rules, edge: str) -> Scope:
     """Whom the edge could ever admit, and so whom it may hold."""
-    groups = {group.casefold() for grant in rules.grants if edge in grant.edges for group in grant.groups}
+    grants = _grants_at(rules, site_of(rules, edge), edge)
+    groups = {group_key(group) for grant in grants for group in grant.groups}
     if rules.admit_everyone or EVERYONE in groups:
         return Scope(everyone=True)
     return Scope(groups=sorted(groups))
 
 
 def in_scope(scope: Scope, groups: Iterable[str]) -> bool:
-    return scope.everyone or any(group.casefold() in scope.groups for group in groups)
+    return scope.everyone or any(group_key(group) in scope.groups for group in groups)
 
 
 def rule_on(rules: Rules, edge: str, subject: Subject, time: int | None) -> Ruling:
     """`time` is None if the clock is known to be wrong: then nothing that depends on it admits."""
-    place = find_door(rules, edge)
-    local = None
-    if time is not None:
-        local = times.to_datetime(time).astimezone(ZoneInfo(place[0].time_zone) if place else UTC)
+    site = site_of(rules, edge)
+    local = None if time is None else times.to_datetime(time).astimezone(zone_of(site))
     if refused := _outside_validity(subject, local):
         return refused
     if rules.admit_everyone:
         return Ruling(None, "there are no rules, so everyone enrolled may pass")
-    if place is None:
+    if site is None:
         return Ruling(Reason.NOT_PERMITTED, "the rules put this edge in no site")
-    return _by_grants(_grants_to(rules, edge, subject), place[0], local)
+    return _by_grants(_grants_to(subject, _grants_at(rules, site, edge)), site, local)
+
+
+def overnight(rules: Rules, edge: str, subject: Subject, time: int | None) -> str:
+    """Whether a shift of the day before admits them: "only", "also" beside one of today, or nothing."""
+    site = site_of(rules, edge)
+    if site is None or time is None:
+        return ""
+    local = times.to_datetime(time).astimezone(zone_of(site))
+    grants = _grants_to(subject, _grants_at(rules, site, edge))
+    if not any(_is_open(grant.schedule, site, local, days_ago=1) for grant in grants):
+        return ""
+    today = any(
+        not grant.HasField("schedule") or _is_open(grant.schedule, site, local, 0) for grant in grants
+    )
+    return "also" if today else "only"
 
 
 def _outside_validity(subject: Subject, local: datetime | None) -> Ruling | None:
@@ -72,13 +101,13 @@ def _outside_validity(subject: Subject, local: datetime | None) -> Ruling | None
     return None
 
 
-def _grants_to(rules: Rules, edge: str, subject: Subject) -> list[Grant]:
-    groups = {EVERYONE, *(group.casefold() for group in subject.groups)}
-    return [
-        grant
-        for grant in rules.grants
-        if any(group.casefold() in groups for group in grant.groups) and edge in grant.edges
-    ]
+def _grants_at(rules: Rules, site: Site | None, edge: str) -> list[Grant]:
+    return [grant for grant in rules.grants if site and edge in grant.edges]
+
+
+def _grants_to(subject: Subject, grants: list[Grant]) -> list[Grant]:
+    groups = {EVERYONE, *map(group_key, subject.groups)}
+    return [grant for grant in grants if not groups.isdisjoint(map(group_key, grant.groups))]
 
 
 def _by_grants(grants: list[Grant], site: Site, local: datetime | None) -> Ruling:
@@ -87,23 +116,21 @@ def _by_grants(grants: list[Grant], site: Site, local: datetime | None) -> Rulin
     for grant in grants:
         if not grant.HasField("schedule"):
             return Ruling(None, f"granted by {grant.name}, at any time")
-        if local and _is_open(grant.schedule, site, local):
+        if local and any(_is_open(grant.schedule, site, local, days_ago) for days_ago in (0, 1)):
             return Ruling(None, f"granted by {grant.name}, on schedule {grant.schedule.name}")
     if local is None:
         return Ruling(Reason.CLOCK_WRONG, "the edge's clock is wrong, and this person passes by a schedule")
-    holiday = ", a holiday," if local.date().isoformat() in site.holidays else ""
+    today, yesterday = ((local.date() - timedelta(days)).isoformat() in site.holidays for days in (0, 1))
+    holiday = ", a holiday," if today else ", the day after a holiday," if yesterday else ""
     schedules = ", ".join(sorted({grant.schedule.name for grant in grants}))
     why = f"{local:%A %Y-%m-%d %H:%M} in {site.time_zone}{holiday} is outside schedule {schedules}"
     return Ruling(Reason.OUTSIDE_SCHEDULE, why)
 
 
-def _is_open(schedule: Schedule, site: Site, local: datetime) -> bool:
-    for days_ago in (0, 1):
-        day = local.date() - timedelta(days=days_ago)
-        if day.isoformat() in site.holidays and not schedule.on_holidays:
-            continue
-        minute = days_ago * MINUTES_PER_DAY + local.hour * 60 + local.minute
-        for shift in schedule.shifts:
-            if shift.weekday == day.weekday() and shift.start_minute <= minute < shift.end_minute:
-                return True
-    return False
+def _is_open(schedule: Schedule, site: Site, local: datetime, days_ago: int) -> bool:
+    """Whether a shift that began so many days ago is running."""
+    weekday = (local.weekday() - days_ago) % 7
+    minute = days_ago * MINUTES_PER_DAY + local.hour * 60 + local.minute
+    if not any(s.weekday == weekday and s.start_minute <= minute < s.end_minute for s in schedule.shifts):
+        return False
+    return schedule.on_holidays or (local.date() - timedelta(days_ago)).isoformat() not in site.holidays
