@@ -12,9 +12,9 @@ from sqlalchemy import delete, update
 from edgematch import times
 from edgematch.audit.chain import Kind
 from edgematch.errors import BadInput
-from edgematch.files import flush, new_folder, replacing
+from edgematch.files import flush, new_folder, replacing, sole_use
 from edgematch.sealing import KEY_FILE, key_path
-from edgematch_central.controller import MODELS_FOLDER, Controller
+from edgematch_central.controller import BACKUP_SCRATCH, MODELS_FOLDER, Controller
 from edgematch_central.moving import move
 from edgematch_central.passphrase import Decrypting, Encrypting
 from edgematch_central.settings import load_settings, set_database
@@ -43,7 +43,10 @@ def back_up(folder: Path, file: Path, passphrase: str) -> None:
         with central.store.write(ON_THE_HOST) as write:
             write.record(Kind.BACKUP, file=file.name)
             write.checkpoint()
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".backup.") as scratch:
+        with (
+            tempfile.TemporaryDirectory(dir=folder, prefix=BACKUP_SCRATCH) as scratch,
+            sole_use(Path(scratch)),
+        ):
             copy = Path(scratch) / DATABASE_FILE
             snapshot(central.store.database, copy)
             contents = {path.name: path for path in folder.iterdir() if _belongs_in_backup(path)}

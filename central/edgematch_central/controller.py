@@ -1,5 +1,7 @@
 """A controller's folder, opened: its keys, its database and its matchers."""
 
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, select
@@ -7,7 +9,8 @@ from sqlalchemy import Connection, select
 from edgematch import sqlite_files
 from edgematch.certificates import Authority, identity_of, load_private
 from edgematch.decision.pool import MatcherPool
-from edgematch.errors import StorageError
+from edgematch.errors import BadInput, StorageError
+from edgematch.files import sole_use
 from edgematch.models import Model, ModelStore
 from edgematch.people import PeopleSealer
 from edgematch.sealing import BrokenSeal, open_sealer
@@ -20,6 +23,7 @@ from edgematch_central.storage.store import Store
 AUTHORITY_CERTIFICATE, AUTHORITY_KEY = "authority.pem", "authority.key"
 SERVER_CERTIFICATE, SERVER_KEY = "controller.pem", "controller.key"
 MODELS_FOLDER = "models"
+BACKUP_SCRATCH = ".backup."
 
 
 class Controller:
@@ -60,6 +64,10 @@ class Controller:
         self.matchers.forget_templates()
         for copy in self.folder.glob(BEFORE_UPGRADE.format("*")):
             sqlite_files.remove(copy)
+        for scratch in self.folder.glob(f"{BACKUP_SCRATCH}*"):
+            # Left by a backup that was killed, unless one still holds its lock.
+            with suppress(BadInput, OSError), sole_use(scratch):
+                shutil.rmtree(scratch)
         return self.store.database.scrub([tables.subjects, tables.templates])
 
     def close(self) -> None:

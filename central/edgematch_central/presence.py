@@ -2,13 +2,17 @@
 
 import threading
 from collections.abc import Iterator
+from functools import lru_cache
 
 from sqlalchemy import ColumnElement, Connection, bindparam, select, update
 
 from edgematch import times
+from edgematch.certificates import identity_of
 from edgematch.errors import BadInput
+from edgematch.signing import BadSignature, open_signed
 from edgematch.v1.admin_pb2 import EdgeStatus, FleetStatus
-from edgematch.v1.state_pb2 import Cursor, Policy
+from edgematch.v1.log_pb2 import Checkpoint
+from edgematch.v1.state_pb2 import Cursor, Policy, Signed
 from edgematch.v1.stored_pb2 import Presence
 from edgematch.v1.sync_pb2 import Report
 from edgematch_central.controller import Controller
@@ -37,10 +41,12 @@ class Attendance:
         with self._central.store.read() as connection:
             query = select(columns.serial, columns.presence).where(columns.presence.is_not(None), *conditions)
             stored = {serial: Presence.FromString(presence) for serial, presence in connection.execute(query)}
-        # A replica that was killed never wrote that its edges had gone.
+            revision = read_state(connection).revision
+        # A replica that was killed never wrote that its edges had gone, nor the last that it sent them.
         lately = times.now() - SILENCE_SECONDS * times.SECOND
         for presence in stored.values():
-            presence.connected &= self._shared and presence.seen_time > lately
+            if presence.connected and not (self._shared and presence.seen_time > lately):
+                presence.connected, presence.sent_revision = False, revision
         return stored
 
     def catch_up(self, serial: bytes) -> None:
@@ -53,6 +59,12 @@ class Attendance:
     def heard(self, serial: bytes, report: Report) -> None:
         if report.ByteSize() > MAX_REPORT_BYTES:
             raise BadInput(f"a report has at most {MAX_REPORT_BYTES} bytes")
+        known = self._presences[serial].report.witnessed if serial in self._presences else ()
+        # Junk from one stolen edge must not make every later audit fail.
+        vouched = [signed for signed in report.witnessed if signed in known or self._is_ours(signed)]
+        if len(vouched) < len(report.witnessed):
+            del report.witnessed[:]
+            report.witnessed.extend(vouched)
         with self._lock:
             presence = self._touch(serial)
             # An edge that is busy with a later erasure has still done the earlier, unless it was rolled back.
@@ -64,6 +76,9 @@ class Attendance:
                 presence.current_time = min(presence.seen_time, report.time)
             if report.cursor.subjects == presence.sent_revision == report.scrubbed:
                 presence.sent_scope.CopyFrom(report.cursor.scope)
+
+    def _is_ours(self, signed: Signed) -> bool:
+        return _is_checkpoint(self._central.authority.certificate, signed.SerializeToString())
 
     def sending(self, serial: bytes, cursor: Cursor) -> None:
         with self._lock:
@@ -116,6 +131,16 @@ class Attendance:
             )
             with self._central.store.write() as write:
                 write.connection.execute(statement.values(presence_time=seen), rows)
+
+
+@lru_cache(maxsize=256)
+def _is_checkpoint(authority: bytes, signed: bytes) -> bool:
+    """Cached, as the whole fleet reports the same few."""
+    try:
+        open_signed(identity_of(authority).public_key, Signed.FromString(signed), Checkpoint)
+    except BadSignature:
+        return False
+    return True
 
 
 def _latest(ours: dict[bytes, Presence], stored: dict[bytes, Presence]) -> dict[bytes, Presence]:

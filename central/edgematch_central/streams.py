@@ -123,8 +123,8 @@ class Streams:
         for other in others if not edge.cloned else ():
             # Usually it is this edge's last connection, which has not timed out yet.
             other.end(BadInput("another connection has this edge's certificate"))
-        others.append(stream)
         self._attendance.heard(edge.serial, first)
+        others.append(stream)
         log("edge_connected", edge=edge.name)
         try:
             await until_first(
@@ -143,8 +143,8 @@ class Streams:
 
     async def _listen(self, stream: "_Stream", context: Context) -> None:
         while (report := await next_report(context)) is not None:
-            stream.report = report
             self._attendance.heard(stream.edge.serial, report)
+            stream.report = report
 
     async def _send(self, stream: "_Stream", context: Context) -> None:
         cursor, probe, digest_at = stream.report.cursor, None, 0.0
@@ -206,15 +206,13 @@ class Streams:
 
     async def _add_checkpoint(self, page: Page, report: Report) -> None:
         state = self.head.state
-        ours, theirs = (
-            Signed.FromString(state.checkpoint),
-            report.witnessed[-1] if report.witnessed else Signed(),
-        )
-        if ours.payload == theirs.payload:
+        ours, new = Signed.FromString(state.checkpoint), state.last_checkpoint()
+        if ours in report.witnessed:
             return
-        new, old = Checkpoint.FromString(ours.payload), Checkpoint.FromString(theirs.payload)
+        theirs = (Checkpoint.FromString(signed.payload) for signed in report.witnessed)
+        old = next((each for each in theirs if each.epoch == new.epoch), Checkpoint())
         page.checkpoint.CopyFrom(ours)
-        page.proof_from = old.size if old.epoch == new.epoch else 0
+        page.proof_from = old.size
         if 0 < page.proof_from < new.size:
             name = page.proof_from, state.checkpoint
             if name not in self._proofs:
@@ -252,9 +250,11 @@ class _Stream:
         self._ended: asyncio.Future[EdgematchError] = asyncio.get_running_loop().create_future()
 
     def notice(self, head: Head) -> None:
-        state = head.edges[self.edge.serial].state
-        if state not in edges.IN_SERVICE:
-            self.end(NotAllowed(f"this edge is {state}"))
+        before, self.edge = self.edge, head.edges[self.edge.serial]
+        if self.edge.state not in edges.IN_SERVICE:
+            self.end(NotAllowed(f"this edge is {self.edge.state}"))
+        elif before.cloned and not self.edge.cloned:
+            self.end(BadInput("greet again, to show that the copy is gone"))
         self.woken.set()
 
     def end(self, cause: EdgematchError) -> None:

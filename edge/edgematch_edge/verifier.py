@@ -173,6 +173,8 @@ class Verifier:
             record.comparisons.extend(answer.comparisons)
         if by_search or subject is None:
             record.details["by"] = "identify"
+        if answer.overnight:
+            record.details["overnight"] = answer.overnight
         chunks = claim.to_remember(answer) if claim else ()
         sealed = retry and self._retries.sealed(retry, answer)
         answer.transaction = self._edge.journal.append(Note(record, reading.running, history, chunks, sealed))

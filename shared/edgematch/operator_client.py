@@ -28,6 +28,8 @@ Reply = TypeVar("Reply")
 OUT_OF_SERVICE = ("revoked", "replaced")
 PEOPLE_PER_CALL = 2000
 _LONG_CALL_SECONDS = 600
+# A copy may be elsewhere; an unapproved edge may know the person by a key that a restore lost.
+_IN_DOUBT = ("cloned", "unapproved")
 
 
 class SyncResult(NamedTuple):
@@ -220,7 +222,7 @@ class Operator:
     ) -> list[str]:
         """Returns the edges that have not confirmed a suspension or a resume in time."""
         return self._wait(
-            lambda edge: edge.denials_revision >= change.revision and edge.state != "cloned",
+            lambda edge: edge.denials_revision >= change.revision and edge.state not in _IN_DOUBT,
             lambda status, waiting: any(edge.connected or not connected_only for edge in waiting),
             time.monotonic() + timeout,
         )[1]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from edgematch import times
 from edgematch.decision.fusion import Evidence, fuse
-from edgematch.decision.rules import required_kinds, rule_on
+from edgematch.decision.rules import overnight, required_kinds, rule_on
 from edgematch.errors import BadInput, MatcherUnavailable, MissingExtra
 from edgematch.reasons import Reason
 from edgematch.samples import PIN
@@ -159,10 +159,7 @@ def _admit(answer: Answer, attempt: Attempt, subject: Subject, policy: Policy, n
     """It is them: accept, unless the PIN has run out or the rules say no."""
     refusal, why = rule_on(policy.rules, attempt.edge, subject, now.time)
     if PIN in attempt.samples and now.time is None:
-        refusal, why = (
-            Reason.CLOCK_WRONG,
-            "the edge's clock is wrong, so it cannot tell if the PIN has expired",
-        )
+        refusal, why = Reason.CLOCK_WRONG, "the edge's clock is wrong, and the PIN may have expired"
     elif PIN in attempt.samples and (now.time or 0) >= subject.pin.expiry_time:
         refusal, why = Reason.PIN_EXPIRED, f"the PIN expired at {times.iso(subject.pin.expiry_time)}"
     answer.detail = why if refusal or not policy.rules.admit_everyone else ""
@@ -170,3 +167,4 @@ def _admit(answer: Answer, attempt: Attempt, subject: Subject, policy: Policy, n
         answer.reason = refusal
     else:
         answer.accepted, answer.name = True, subject.name
+        answer.overnight = overnight(policy.rules, attempt.edge, subject, now.time)

@@ -141,6 +141,7 @@ class Answer(_message.Message):
     SUBJECT_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     COMPARISONS_FIELD_NUMBER: _builtins.int
+    OVERNIGHT_FIELD_NUMBER: _builtins.int
     accepted: _builtins.bool
     reason: _builtins.str
     detail: _builtins.str
@@ -154,6 +155,8 @@ class Answer(_message.Message):
     """The claimed id, or the one that an identification found."""
     name: _builtins.str
     """Only on an accept."""
+    overnight: _builtins.str
+    """On an accept in a shift that began the day before: "only", or "also" if one of today admits too."""
     @_builtins.property
     def comparisons(self) -> _containers.RepeatedCompositeFieldContainer[Global___Comparison]: ...
     def __init__(
@@ -169,10 +172,11 @@ class Answer(_message.Message):
         subject: _builtins.str | None = ...,
         name: _builtins.str | None = ...,
         comparisons: _abc.Iterable[Global___Comparison] | None = ...,
+        overnight: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "_probability", b"_probability", "_score", b"_score", "_subject", b"_subject", "_threshold", b"_threshold", "name", b"name", "probability", b"probability", "score", b"score", "subject", b"subject", "threshold", b"threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "_probability", b"_probability", "_score", b"_score", "_subject", b"_subject", "_threshold", b"_threshold", "accepted", b"accepted", "comparisons", b"comparisons", "detail", b"detail", "name", b"name", "probability", b"probability", "reason", b"reason", "score", b"score", "subject", b"subject", "threshold", b"threshold", "transaction", b"transaction"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "_probability", b"_probability", "_score", b"_score", "_subject", b"_subject", "_threshold", b"_threshold", "accepted", b"accepted", "comparisons", b"comparisons", "detail", b"detail", "name", b"name", "overnight", b"overnight", "probability", b"probability", "reason", b"reason", "score", b"score", "subject", b"subject", "threshold", b"threshold", "transaction", b"transaction"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
     _WhichOneofArgType__name: _TypeAlias = _typing.Literal["_name", b"_name"]  # noqa: Y015

@@ -527,6 +527,7 @@ class Grant(_message.Message):
     GROUPS_FIELD_NUMBER: _builtins.int
     EDGES_FIELD_NUMBER: _builtins.int
     SCHEDULE_FIELD_NUMBER: _builtins.int
+    SITES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     @_builtins.property
     def groups(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -538,6 +539,10 @@ class Grant(_message.Message):
     def schedule(self) -> Global___Schedule:
         """Unset: at any time, holidays included."""
 
+    @_builtins.property
+    def sites(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Every edge of these sites, besides `edges`."""
+
     def __init__(
         self,
         *,
@@ -545,10 +550,11 @@ class Grant(_message.Message):
         groups: _abc.Iterable[_builtins.str] | None = ...,
         edges: _abc.Iterable[_builtins.str] | None = ...,
         schedule: Global___Schedule | None = ...,
+        sites: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["schedule", b"schedule"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["edges", b"edges", "groups", b"groups", "name", b"name", "schedule", b"schedule"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edges", b"edges", "groups", b"groups", "name", b"name", "schedule", b"schedule", "sites", b"sites"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
