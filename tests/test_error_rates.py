@@ -158,7 +158,7 @@ def test_rates_beyond_the_data_are_marked():
     unsupported = Evaluation(population(0, people=40)).unsupported
     assert list(unsupported) == [0.001, 0.0001]
     assert "1,000 different pairs of people, and there are 780" in unsupported[0.001]
-    assert "30,000 impostor comparisons, and there are 6,240" in unsupported[0.0001]
+    assert "30,000 comparisons, and there are 6,240" in unsupported[0.0001]
 
 
 @pytest.mark.parametrize(

@@ -43,9 +43,14 @@ class Calibration:
     basis: str
 
 
-def calibrate(scores: Scores, fmr: float) -> Calibration:
-    """The most lenient threshold that keeps the FMR, or `BadInput` if the scores are too few to tell."""
+def calibrate(scores: Scores, fmr: float, *, forgeries: bool = False) -> Calibration:
+    """The most lenient threshold that keeps the FMR, or `BadInput` if the scores are too few to tell.
+
+    With `forgeries`, it is their share that is kept to `fmr`.
+    """
     check_fmr(fmr)
+    if forgeries:
+        scores = scores.against_forgeries()
     genuine, impostor, forgery = scores.genuine.usable, scores.impostor.usable, scores.forgery.usable
     _refuse(fmr, shortfall(impostor, fmr))
     # Genuine scores only narrow the gap that the threshold is placed in.
@@ -70,8 +75,23 @@ def calibrate(scores: Scores, fmr: float) -> Calibration:
         impostor=len(impostor),
         genuine=len(genuine),
         people=people,
-        basis=f"{len(impostor):,} impostor comparisons in {scores.name}",
+        basis=f"{len(impostor):,} {'forgeries' if forgeries else 'impostor comparisons'} in {scores.name}",
     )
+
+
+def check_made_by(scores: Scores, matcher: Matcher[Any, Any]) -> None:
+    """Another matcher's scores are on another scale. It shows where the file says what was accepted."""
+    own = matcher.operating_point.threshold
+    if scores.threshold is None:
+        return
+    turned_away = np.concatenate(
+        [kind.score[kind.score < scores.threshold] for kind in (scores.genuine, scores.impostor)]
+    )
+    if scores.threshold < own or np.any(turned_away >= own):
+        raise BadInput(
+            f"{scores.name} was not scored by this version of {matcher.name}:"
+            f" its decisions disagree with that matcher's threshold of {own:g}"
+        )
 
 
 def calibrate_enrolled(

@@ -50,7 +50,7 @@ def shortfall(impostor: Trials, fmr: float) -> str | None:
 def shortfall_of_counts(comparisons: int, pairs: int | None, fmr: float) -> str | None:
     needed = math.ceil(round(3 / fmr, 6))
     if comparisons < needed:
-        return f"it takes {needed:,} impostor comparisons, and there are {comparisons:,}"
+        return f"it takes {needed:,} comparisons, and there are {comparisons:,}"
     if pairs is not None and pairs < (needed := math.ceil(round(1 / fmr, 6))):
         return f"it takes {needed:,} different pairs of people, and there are {pairs:,}"
     return None

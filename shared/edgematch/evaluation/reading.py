@@ -157,7 +157,11 @@ def _checked(scores: Scores) -> Scores:
     # A matcher that is merely useless falls a little short of one half as often as not.
     doubt = min(0.1, math.sqrt(1 / len(curve.genuine) + 1 / len(curve.impostor)))
     if curve.auc < 0.5 - doubt:
-        advice = "similarities; leave out --distance" if scores.distance else "distances; add --distance"
+        advice = (
+            "similarities; leave out --distance"
+            if scores.distance
+            else "distances; evaluate them with --distance"
+        )
         side = "above" if scores.distance else "below"
         raise BadInput(f"{scores.name}: genuine scores lie {side} the others, so these look like {advice}")
     return scores
