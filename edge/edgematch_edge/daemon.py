@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -16,15 +15,15 @@ from edgematch.serving import log
 from edgematch.v1.edge_pb2_grpc import add_EdgeServicer_to_server
 from edgematch.version import __version__
 from edgematch_edge import upkeep
+from edgematch_edge.deciders import Deciders
 from edgematch_edge.edge import Edge
 from edgematch_edge.enrolment import Enrolment
+from edgematch_edge.outputs import Outputs
+from edgematch_edge.sensors import Sensors
 from edgematch_edge.service import EdgeService
 from edgematch_edge.settings import load_settings
 from edgematch_edge.sync.link import Link
 from edgematch_edge.verifier import Verifier
-
-# Decisions have threads of their own, so that they never queue behind sync.
-DECIDING_THREADS = 8
 
 
 def run(folder: Path) -> None:
@@ -40,10 +39,12 @@ def run(folder: Path) -> None:
 
 
 async def _serve(edge: Edge, address: str) -> None:
-    stop, workers = serving.stop_signal(), ThreadPoolExecutor(DECIDING_THREADS, "deciding")
+    stop, workers = serving.stop_signal(), Deciders()
     link = Link(edge)
     verifier, enrolment = Verifier(edge, link), Enrolment(edge, link)
-    await asyncio.get_running_loop().run_in_executor(workers, _warm, edge)
+    sensors, outputs = Sensors(edge, verifier, workers), Outputs(edge, workers.waited)
+    verifier.listeners.append(outputs.tell)
+    await workers.run(_warm, edge)
     server = serving.new_server()
     add_EdgeServicer_to_server(EdgeService(edge, verifier, enrolment, workers), server)
     health = serving.Health(server)
@@ -62,10 +63,12 @@ async def _serve(edge: Edge, address: str) -> None:
                 link.run(),
                 upkeep.keep_house(edge, link, health),
                 upkeep.scrub(edge, link),
+                sensors.run(),
             )
             await health.set(False)
     finally:
         await asyncio.to_thread(workers.shutdown)
+        await asyncio.to_thread(outputs.close)
 
 
 def _warm(edge: Edge) -> None:
