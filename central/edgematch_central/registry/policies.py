@@ -60,7 +60,7 @@ def change(write: Write, wanted: PolicyChange) -> Changed:
         _make_current(write, policy, wanted.current_model)
     if policy != before:
         save(write, policy)
-    return Changed(revision=write.state.revision, count=policy != before)
+    return Changed(revision=write.state.revision, count=int(policy != before))
 
 
 def _set_limits(write: Write, policy: Policy, wanted: PolicyChange) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from edgematch.errors import NotFound
+from edgematch_cli import model_files, model_train
 from edgematch_cli.connect import profile_option, with_operator
 from edgematch_cli.documents import report
 from edgematch_cli.output import json_option, print_json, print_table
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
 @click.group("model")
 def command() -> None:
     """Get, train and publish the models that some matchers need."""
+
+
+for each in (model_files.fetch, model_files.add, model_train.train):
+    command.add_command(each)
 
 
 @command.command("list")

@@ -3,8 +3,10 @@
 import json
 import shutil
 import signal
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 from edgematch.errors import EdgematchError
@@ -40,6 +42,14 @@ def _rewrite(path: Path, old: str, new: str) -> None:
     path.write_text(text.replace(old, new) if old else f"{text}\n{new}\n")
 
 
+@contextmanager
+def temporary_fleet() -> Iterator["Fleet"]:
+    """For a command's main thread: nothing is left running or on disk, even if it is told to stop."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with TemporaryDirectory(prefix="edgematch-") as folder, Fleet(Path(folder)) as fleet:
+        yield fleet
+
+
 class Fleet:
     """Use it in a `with`, which starts the controller, and stops every process on the way out."""
 
@@ -66,6 +76,14 @@ class Fleet:
         if start:
             edge.start()
         return edge
+
+    def start_edges(self) -> None:
+        """All that are not running, at once."""
+        stopped = [edge for edge in self.edges if not edge.running]
+        for edge in stopped:
+            edge.start(wait=False)
+        for edge in stopped:
+            edge.wait_until_started()
 
     def add_replica(self) -> Daemon:
         """Another controller on the same PostgreSQL. Edges that are added later know of both."""

@@ -140,7 +140,7 @@ def _evidence(attempt: Attempt, subject: Subject, kind: str, data: bytes) -> Evi
     if enrolment is not None:
         return attempt.compare(enrolment, data)
     right = hmac.compare_digest(pin_digest(subject, data), subject.pin.digest)
-    return Evidence(PIN, Comparison(matcher=PIN, score=right, threshold=1))
+    return Evidence(PIN, Comparison(matcher=PIN, score=float(right), threshold=1))
 
 
 def _weigh(evidence: Sequence[Evidence], required: Sequence[str]) -> Answer:
