@@ -4,7 +4,7 @@
 
 About three minutes at the default size. bob.measure and pyeer are installed on first use, each in an
 environment of its own under DIR, because bob.measure pins an old numpy. With EDGEMATCH_DATA set, it
-also times the full report on BSSR1.
+also times the full report on BSSR1, and `score` on one core and on all.
 """
 
 import argparse
@@ -111,6 +111,18 @@ def compare(name: str, peer: Run, ours: Run, target: float) -> None:
     print(f"{name:38}{peer}  {ratios} (target {target}x)")
 
 
+def time_score(corpus: Path, matcher: str, output: Path) -> None:
+    command = [*COMMAND[:3], "score", corpus, "--matcher", matcher, "-o", output]
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    alone = run(*command)
+    os.sched_setaffinity(0, cores)
+    shared = run(*command)
+    print(
+        f"{f'score {corpus.name}, {len(cores)} cores':38}{shared}  {alone.wall / shared.wall:.1f}x one core"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--scores", type=int, default=10_000_000)
@@ -136,6 +148,8 @@ def main() -> None:
             print(f"{'BSSR1, figures with intervals':38}{run(*COMMAND, bssr1, repeats=3)}")
             report = run(*COMMAND, bssr1, "--report", Path(folder, "report.html"), repeats=3)
             print(f"{'BSSR1, full report':38}{report}")
+            time_score(Path(data, "faces/yale-b"), "face-wavelet", Path(folder, "out.csv"))
+            time_score(Path(data, "signatures/susig-visual"), "signature", Path(folder, "out.csv"))
 
 
 if __name__ == "__main__":

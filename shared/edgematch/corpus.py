@@ -2,8 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from edgematch.errors import BadInput
 from edgematch.spreadsheet import from_cell
@@ -15,8 +15,7 @@ FILE = ("file", "filename", "path", "file_path", "sample")
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     subject: str
     file: Path
     header: list[str]
@@ -38,13 +37,16 @@ def read_list(path: Path) -> list[Row]:
         raise BadInput(f"{path}: {error}") from error
     if not table.rows:
         raise BadInput(f"{path}: there are no rows below the header")
+    for cells in table.rows:
+        if "'" in "".join(cells):
+            cells[:] = map(from_cell, cells)
     subjects, names = table.column(*SUBJECT), table.column(*FILE)
     for column, values in (("subject", subjects), ("file", names)):
         if "" in values:
             raise BadInput(f"{path}: line {table.lines[values.index('')]} has no {column}")
-    files = {name: _locate(path.parent, from_cell(name)) for name in set(names)}
+    files = {name: _locate(path.parent, name) for name in set(names)}
     return [
-        Row(from_cell(subject), files[name], table.header, [*map(from_cell, cells)])
+        Row(subject, files[name], table.header, cells)
         for subject, name, cells in zip(subjects, names, table.rows, strict=True)
     ]
 

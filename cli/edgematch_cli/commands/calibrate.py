@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 
 Figures = dict[str, Any]
 
+LENIENT = (
+    "This is more lenient than the matcher's own threshold, which is set against practised forgeries."
+    " Those get in far more often than other people's own signatures."
+)
+
 
 @click.command("calibrate")
 @click.argument("file", type=FILE, required=False)
@@ -70,7 +75,9 @@ def command(
             {"matcher": name, "version": matcher.version, **figures, "default": default, "applied": apply}
         )
     else:
-        _describe(figures, matcher, "forgeries" if forgeries else "impostors")
+        _describe(figures, matcher)
+        if matcher.sample_kind == SIGNATURE and figures["threshold"] < default and not forgeries:
+            click.secho(LENIENT, fg="yellow")
         click.echo(
             "\nPublished to the fleet." if apply else "\nNothing has changed; add --apply to publish it."
         )
@@ -110,7 +117,7 @@ def _publish(operator: Operator, matcher: AnyMatcher, figures: Figures) -> None:
     operator.change_policy(PolicyChange(threshold=threshold))
 
 
-def _describe(figures: Figures, matcher: AnyMatcher, opponents: str) -> None:
+def _describe(figures: Figures, matcher: AnyMatcher) -> None:
     from edgematch.evaluation import Interval
     from edgematch.evaluation.wording import percent, with_interval
 
@@ -126,15 +133,9 @@ def _describe(figures: Figures, matcher: AnyMatcher, opponents: str) -> None:
     print_fields(
         {
             "threshold": f"{figures['threshold']:.6g} (the matcher's own is {default:.6g})",
-            f"{opponents} let in": rate("fmr"),
-            "genuine turned away": rate("fnmr") or "unknown: nobody has a sample to spare",
-            **({"forgeries let in": rate("forgeries_accepted")} if opponents != "forgeries" else {}),
+            "false matches": rate("fmr"),
+            "false rejections": rate("fnmr") or "unknown: nobody has a sample to spare",
+            "forgeries let in": rate("forgeries_accepted"),
             "measured on": figures["basis"],
         }
     )
-    if matcher.sample_kind == SIGNATURE and figures["threshold"] < default and opponents != "forgeries":
-        click.secho(
-            "This is more lenient than the matcher's own threshold, which is set against practised forgeries."
-            " Those get in far more often than other people's own signatures.",
-            fg="yellow",
-        )

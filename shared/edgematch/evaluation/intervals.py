@@ -132,7 +132,8 @@ def _limits(replicates: Floats, people: int) -> Interval:
     )
     reach = _Z * (1 + (_Z**2 + 3) / (4 * (people - 1))) if people else _Z
     tails = [NormalDist().cdf(lean + (lean + z) / max(1 - lean * (lean + z), 0.1)) for z in (-reach, reach)]
-    ranks = [round(tail * (len(replicates) - 1)) for tail in tails]
+    # Further out, the limit would be the luck of a single replicate.
+    ranks = [round(min(max(tail, 0.003), 0.997) * (len(replicates) - 1)) for tail in tails]
     return Interval(*np.sort(replicates)[ranks].tolist())
 
 

@@ -32,6 +32,7 @@ _SIZE = (9.6, 6.6)
 _COLOURS = dict(zip(ANIMALS, (GREEN, ORANGE, BLUE, VERMILION), strict=True))
 _CORNERS = dict(zip(ANIMALS, ((1, 0), (1, 1), (0, 0), (0, 1)), strict=True))
 _NAME_POINTS = 7.5
+_NOWHERE = np.empty((0, 2))
 # Where a name may stand: on each side of its dot, touching it or further off with a leader.
 _SIDES = np.tile([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)], (3, 1))
 _GAPS = np.repeat([0, 12, 28], 8)
@@ -82,9 +83,9 @@ def zoo_graph(zoo: Zoo) -> Axes:
     pairs = zoo.most_confused(MOST_ARROWS, ARROWS_PER_PERSON if crowded else None)
     linked = np.isin(np.arange(len(radii)), [(pair.actual, pair.claimed) for pair in pairs])
     _dots(axes, zoo, positions, radii, faded=~linked if crowded else None)
-    _arrows(axes, pairs, positions, radii)
+    ends = _arrows(axes, pairs, positions, radii)
     worst = zoo.placed[np.argsort(-zoo.errors[zoo.placed], kind="stable")]
-    _names(axes, zoo, positions, radii, worst[zoo.errors[worst] > 0])
+    _names(axes, zoo, positions, radii, worst[zoo.errors[worst] > 0], ends)
     axes.text(0, -0.075, _caption(zoo, len(pairs)), color=GREY, size=8, transform=axes.transAxes)
     return axes
 
@@ -153,10 +154,10 @@ def _in_data(axes: Axes, points: Floats) -> Floats:
     return data
 
 
-def _arrows(axes: Axes, pairs: list[Confusion], positions: Floats, radii: Floats) -> None:
-    """Bent to their left, so that two people who pass as each other show two."""
+def _arrows(axes: Axes, pairs: list[Confusion], positions: Floats, radii: Floats) -> Floats:
+    """Bent to their left, so that two people who pass as each other show two. Returns their ends."""
     if not pairs:
-        return
+        return _NOWHERE
     centres = _in_points(axes, positions) @ [1, 1j]
     along = np.linspace(0, 1, 200)
     shafts, heads, widths = [], [], []
@@ -180,13 +181,18 @@ def _arrows(axes: Axes, pairs: list[Confusion], positions: Floats, radii: Floats
         x, y = positions[strangers].T
         axes.scatter(x, y, (2 * radii[strangers]) ** 2, "white", ec=GREY, lw=0.8, zorder=2)
         axes.text(-0.064, 0.5, "never enrolled", color=GREY, size=7.5, rotation=90, va="center")
+    ends = np.concatenate([*heads, *(shaft[:1] for shaft in shafts)])
+    return np.column_stack([ends.real, ends.imag])
 
 
-def _names(axes: Axes, zoo: Zoo, positions: Floats, radii: Floats, first: Counts) -> None:
-    """Each name goes where it covers the fewest dots and no other name, or is left out."""
+def _names(
+    axes: Axes, zoo: Zoo, positions: Floats, radii: Floats, first: Counts, avoid: Floats = _NOWHERE
+) -> None:
+    """Each name goes where it covers the fewest dots and arrows and no other name, or is left out."""
     few = len(zoo.placed) <= ALL_NAMED_UP_TO
     people = dict.fromkeys([*first, *zoo.placed]) if few else first[:MOST_NAMES]
-    centres, dots = _in_points(axes, positions), zoo.placed
+    centres = _in_points(axes, positions)
+    marks, sizes = np.vstack([centres[zoo.placed], avoid]), np.append(radii[zoo.placed], [2] * len(avoid))
     frame = axes.bbox.get_points() * 72 / axes.figure.dpi
     # The corners' titles are there already.
     taken = [(frame[corner, (0, 1)], np.array([85, 14])) for corner in _CORNERS.values()]
@@ -199,7 +205,7 @@ def _names(axes: Axes, zoo: Zoo, positions: Floats, radii: Floats, first: Counts
             free &= np.any(abs(spots - other) >= half + size, axis=1)
         if not free.any():
             continue
-        covered = np.all(abs(centres[dots] - spots[:, None]) < half + radii[dots, None], axis=2).sum(axis=1)
+        covered = np.all(abs(marks - spots[:, None]) < half + sizes[:, None], axis=2).sum(axis=1)
         best = np.where(free, covered + _GAPS / 25, np.inf).argmin()
         taken.append((spots[best], half))
         x, y = _in_data(axes, spots[best])
