@@ -61,7 +61,7 @@ def read_bundle(file: IO[bytes]) -> Bundle:
         if header["version"] > VERSION:
             raise BadInput(f"{file.name} was written by a newer edgematch; upgrade to read it")
         return Bundle(header["contents"], json_format.ParseDict(header["head"], LogHead()), _rows(file))
-    except (ValueError, KeyError, TypeError, json_format.ParseError):
+    except (ValueError, KeyError, TypeError, RecursionError, json_format.ParseError):
         raise BadInput(f"{file.name} is not an audit bundle or a checkpoint file") from None
 
 
@@ -78,6 +78,6 @@ def _rows(file: IO[bytes]) -> Iterator[LogRow]:
                 row.hashes = b64decode(fields["hashes"], validate=True)
             if "checkpoint" in fields:
                 row.checkpoint.CopyFrom(Signed.FromString(b64decode(fields["checkpoint"], validate=True)))
-        except (ValueError, KeyError, TypeError, DecodeError):
+        except (ValueError, KeyError, TypeError, RecursionError, DecodeError):
             raise Tampered(f"line {number} of the bundle is unreadable") from None
         yield row

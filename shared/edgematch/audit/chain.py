@@ -16,6 +16,8 @@ from edgematch.v1.log_pb2 import Record
 INCARNATION_BYTES = 12
 MAX_RECORD_BYTES = 4096
 MAX_BATCH_RECORDS = 2000
+# The subject is indexed, and PostgreSQL refuses a long key, which would block the edge's later records.
+_MAX_SUBJECT_BYTES = 64
 # From 1 AD to 9999 with a margin for time zones: what a date can show.
 _TIMES = range(-62_000_000_000_000_000, 253_000_000_000_000_000)
 
@@ -78,7 +80,8 @@ def parse_record(data: bytes) -> Record:
         record = Record.FromString(data)
     except DecodeError:
         return Record()
-    return record if record.time in _TIMES and record.controller_time in _TIMES else Record()
+    has_dates = record.time in _TIMES and record.controller_time in _TIMES
+    return record if has_dates and len(record.subject) <= _MAX_SUBJECT_BYTES else Record()
 
 
 def fault_in(record: Record, by_edge: bool, incarnation: bytes, sequence: int, previous: bytes | None) -> str:
@@ -93,6 +96,11 @@ def fault_in(record: Record, by_edge: bool, incarnation: bytes, sequence: int, p
     if previous is not None and record.previous != previous:
         return "it does not follow from the record before it"
     return ""
+
+
+def restore_name(root: bytes) -> str:
+    """From the root of the tree that ends in the restore's record, so the name fixes all that survived."""
+    return root[:16].hex()
 
 
 def transaction_id(incarnation: bytes, sequence: int) -> str:

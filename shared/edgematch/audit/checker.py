@@ -13,7 +13,15 @@ from google.protobuf.message import DecodeError
 
 from edgematch import times
 from edgematch.audit import merkle
-from edgematch.audit.chain import Kind, batch_statement, fault_in, parse_record, record_hash, transaction_id
+from edgematch.audit.chain import (
+    Kind,
+    batch_statement,
+    fault_in,
+    parse_record,
+    record_hash,
+    restore_name,
+    transaction_id,
+)
 from edgematch.certificates import Holder, Identity, identity_of, is_issued_by
 from edgematch.errors import BadInput
 from edgematch.signing import BadSignature, PublicKey, is_valid, open_signed
@@ -83,6 +91,8 @@ def check_inclusion(authority: PublicKey, head: LogHead, rows: Iterable[LogRow])
         if not merkle.proves_inclusion(row.entry, row.position, checkpoint.size, checkpoint.root, row.proof):
             raise Tampered("its proof does not lead to the signed checkpoint", row.position)
         findings.records += 1
+    if not findings.records:
+        raise Tampered("the bundle holds no record")
     return findings
 
 
@@ -98,7 +108,8 @@ class _Checker:
         self._edges: dict[bytes, Identity] = {}
         self._chains: defaultdict[tuple[bytes, bytes], _Chain] = defaultdict(_Chain)
         self._batch: _Batch | None = None
-        self._restores: list[tuple[int, bytes]] = []
+        self._epochs: dict[bytes, tuple[int, int]] = {}
+        """The position and the time at which each began; all but the first by a restore."""
         self._signed_up_to = self._witnessed_up_to = 0
         self._contradicted: list[tuple[str, Checkpoint, int]] = []
         self._findings = Findings()
@@ -171,6 +182,10 @@ class _Checker:
 
     def _learn(self, position: int, record: Record) -> str:
         """Take note of the controller's own records that later checks depend on."""
+        if record.sequence == 1:
+            if position and record.kind != Kind.RESTORE:
+                return "the controller's chain starts afresh here, without a restore"
+            self._epochs[record.incarnation] = position, record.time
         if record.kind == Kind.EDGE_JOINED:
             try:
                 edge = identity_of(record.details["certificate"].encode())
@@ -180,13 +195,12 @@ class _Checker:
                 return "its certificate is not from this authority"
             self._edges[edge.serial] = edge
         elif record.kind == Kind.RESTORE:
-            name = record.incarnation.hex()
+            name = restore_name(self._tree.root())
             if name not in self._accepted:
                 return (
                     f"the controller was restored from a backup at {times.iso(record.time)}, keeping the"
                     f" first {position} records. If that was expected, add --accept-restore {name}"
                 )
-            self._restores.append((position, record.incarnation))
             self._findings.restores.append(name)
         return ""
 
@@ -214,7 +228,9 @@ class _Checker:
         return self._findings
 
     def _lost_in_restore(self, kept: Checkpoint) -> bool:
-        """Whether the checkpoint reaches past where an accepted restore cut its epoch short."""
-        epochs = [epoch for _, epoch in self._restores]
-        later = self._restores[epochs.index(kept.epoch) + 1 :] if kept.epoch in epochs else self._restores
-        return any(kept.size > surviving for surviving, _ in later)
+        """Whether an accepted restore cut the checkpoint's epoch short of it, or undid that whole epoch."""
+        restores = [(position, time) for position, time in self._epochs.values() if position]
+        if kept.epoch not in self._epochs:
+            return any(kept.time <= time for _, time in restores)
+        began, _ = self._epochs[kept.epoch]
+        return any(began < surviving < kept.size for surviving, _ in restores)

@@ -12,12 +12,21 @@ from edgematch.errors import StorageError
 from edgematch.v1.admin_pb2 import LogRow
 from edgematch.v1.log_pb2 import Entry, Record
 
+CLOCK_TOLERANCE = 120 * times.SECOND
+_YEAR_2020 = 1_577_836_800 * times.SECOND
+
+
+def clock_is_suspect(record: Record, received_time: int) -> bool:
+    """An edge that started while offline cannot always tell, but no record arrives before it is made."""
+    possible = _YEAR_2020 < record.time <= received_time + CLOCK_TOLERANCE
+    return record.clock_suspect or (not possible and record.kind != "")
+
 
 def best_time(record: Record, received_time: int) -> int:
-    """When it happened: by the writer's clock, unless the writer knew that to be wrong."""
-    if not record.kind:
-        return received_time
-    return (record.controller_time or received_time) if record.clock_suspect else record.time
+    """When it happened: by the writer's clock, unless that was wrong."""
+    if not record.kind or clock_is_suspect(record, received_time):
+        return record.controller_time or received_time
+    return record.time
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +66,13 @@ class Logged:
     def time(self) -> int:
         return best_time(self.record, self.entry.received_time)
 
+    @property
+    def clock_suspect(self) -> bool:
+        return clock_is_suspect(self.record, self.entry.received_time)
+
     def document(self) -> dict[str, Any]:
         entry, record = self.entry, self.record
-        decision = record.kind == Kind.DECISION
+        decision, suspect = record.kind == Kind.DECISION, self.clock_suspect
         details = dict(sorted(record.details.items()))
         if entry.quarantine:
             details["quarantine"] = entry.quarantine
@@ -74,7 +87,7 @@ class Logged:
             "operator": record.operator or None,
             "subject": self.subject,
             "subject_key": record.subject.hex() or None,
-            "accepted": record.accepted if decision else None,
+            "accepted": record.accepted if decision and not entry.quarantine else None,
             "reason": record.reason if decision else None,
             "score": _finite(record.score) if record.HasField("score") else None,
             "threshold": _finite(record.threshold) if record.HasField("threshold") else None,
@@ -88,8 +101,8 @@ class Logged:
                 }
                 for each in record.comparisons
             ],
-            "clock_suspect": record.clock_suspect,
-            "edge_time": times.iso(record.time) if record.clock_suspect else None,
+            "clock_suspect": suspect,
+            "edge_time": times.iso(record.time) if suspect else None,
             "received_time": times.iso(entry.received_time),
             "details": details,
             "cursor": self.cursor,
