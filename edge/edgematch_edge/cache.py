@@ -8,7 +8,7 @@ import secrets
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from edgematch import sqlite_files
@@ -22,7 +22,7 @@ from edgematch.v1.state_pb2 import Cursor, Denial, ModelInfo, Signed, Subject
 from edgematch.v1.stored_pb2 import CacheState, Freshness
 from edgematch.v1.sync_pb2 import Page
 from edgematch_edge import schema
-from edgematch_edge.database import is_disk_trouble, open_database
+from edgematch_edge.database import SQLITE_FAILURES, is_disk_trouble, open_database
 
 CACHE_FILE = "cache.db"
 STATE_BINDING = b"cache state"
@@ -42,6 +42,7 @@ class Cache:
         self.state, self.freshness, self.denials = CacheState(), Freshness(), Denials()
         self.signatures: dict[bytes, bytes] = {}
         """Of every denial, by its payload. In memory too, so that a repair forgets none."""
+        self._unsaved: dict[bytes, bytes] = {}
         self.on_change: Callable[[Iterable[bytes] | None], None] = lambda keys: None
         """Told which people changed; None for any of them."""
         self._authority = authority
@@ -49,14 +50,15 @@ class Cache:
         try:
             self._open()
             self._load()
-        except (sqlite3.Error, BrokenSeal, CacheDamaged) as error:
-            if isinstance(error, sqlite3.Error) and is_disk_trouble(error):
+        except (*SQLITE_FAILURES, BrokenSeal, CacheDamaged) as error:
+            if is_disk_trouble(error):
                 raise StorageError(f"cannot open {self.path}: {error}") from error
             log("cache_discarded", cause=str(error))
             self.discard()
 
     def _open(self) -> None:
-        self._writer = open_database(self.path, schema.CACHE)
+        # An erasure could not reach a copy.
+        self._writer = open_database(self.path, schema.CACHE, copy_first=False)
         self._reader = sqlite_files.connect(self.path)
 
     def _load(self) -> None:
@@ -64,7 +66,7 @@ class Cache:
         for (sealed,) in self._reader.execute("SELECT sealed FROM state").fetchall():
             state = CacheState.FromString(self.sealer.unseal(sealed, STATE_BINDING))
         rows = self._reader.execute(
-            "SELECT CAST(payload AS BLOB), CAST(signature AS BLOB) FROM denials"
+            "SELECT CAST(ifnull(payload, '') AS BLOB), CAST(ifnull(signature, '') AS BLOB) FROM denials"
         ).fetchall()
         if digest_of_denials(rows) != state.denials_digest:
             raise CacheDamaged("its denials were altered")
@@ -88,16 +90,12 @@ class Cache:
             with self._reading:
                 rows = self._reader.execute(query, (value,)).fetchall()
             return self.people.enrolled(*rows[0]) if rows and rows[0][0] not in self.denials.erased else None
-        except (sqlite3.Error, BrokenSeal) as error:
+        except (*SQLITE_FAILURES, BrokenSeal) as error:
             raise CacheDamaged(str(error)) from error
 
     def keys(self) -> list[bytes]:
-        with self._failures():
-            connection = sqlite_files.connect(self.path)
-            try:
-                return [key for (key,) in connection.execute("SELECT key FROM subjects")]
-            finally:
-                connection.close()
+        with self._failures(), closing(sqlite_files.connect(self.path)) as connection:
+            return [key for (key,) in connection.execute("SELECT key FROM subjects")]
 
     def signed_denials(self) -> list[Signed]:
         return [
@@ -110,12 +108,10 @@ class Cache:
         denials = [self._honour(signed) for signed in page.denials]
         erased = [denial.target for denial in denials if denial.kind == Denial.ERASE]
         with self._transaction(freshness) as (connection, state):
-            if denials:
-                connection.executemany(
-                    "INSERT OR REPLACE INTO denials VALUES (?, ?)",
-                    [(each.payload, each.signature) for each in page.denials],
-                )
-                state.denials_digest = digest_of_denials(self.signatures.items())
+            # With those of any page that failed, which a restored controller would not send again.
+            unsaved = self._unsaved.items()
+            connection.executemany("INSERT OR REPLACE INTO denials VALUES (?, ?)", unsaved)
+            state.denials_digest = sum_digests([state.denials_digest, digest_of_denials(unsaved)])
             if page.HasField("policy"):
                 state.policy.CopyFrom(page.policy)
             if page.starts_pass:
@@ -133,14 +129,15 @@ class Cache:
             ).rowcount
             state.scrub_due |= bool(erased) or deleted > 0
             state.cursor.CopyFrom(page.cursor)
+        self._unsaved.clear()
         self.on_change([*stored, *gone])
 
     def _honour(self, signed: Signed) -> Denial:
-        if self.signatures.get(signed.payload) == signed.signature:
+        if signed.payload in self.signatures:
             return Denial.FromString(signed.payload)
         denial = open_signed(self._authority, signed, Denial)
         self.denials.add(denial)
-        self.signatures[signed.payload] = signed.signature
+        self.signatures[signed.payload] = self._unsaved[signed.payload] = signed.signature
         return denial
 
     def _store(self, connection: sqlite3.Connection, state: CacheState, page: Page) -> list[bytes]:
@@ -159,6 +156,13 @@ class Cache:
                 state.matchers_in_use.add(matcher=matcher, version=version)
         return [row[0] for row in rows]
 
+    def scrubbed_up_to(self) -> int:
+        """Erasures up to this revision have left nothing here."""
+        state = self.state
+        # Until a pass ends, the person may also be here under a key that a restored controller forgot.
+        settled = state.cursor.subjects and not state.pass_open
+        return state.cursor.denials if settled and not state.scrub_due else 0
+
     def save_freshness(self) -> None:
         with self._transaction():
             pass
@@ -170,6 +174,7 @@ class Cache:
             connection.execute("DELETE FROM denials")
             connection.executemany("INSERT INTO denials VALUES (?, ?)", self.signatures.items())
             state.denials_digest = digest_of_denials(self.signatures.items())
+        self._unsaved.clear()
 
     def discard(self) -> None:
         """Start from an empty file. Nobody is accepted until the controller has been heard again."""
@@ -212,8 +217,8 @@ class Cache:
     def _failures(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
-            if isinstance(error, OSError) or is_disk_trouble(error):
+        except (*SQLITE_FAILURES, OSError) as error:
+            if is_disk_trouble(error):
                 raise StorageError(f"cannot write the cache: {error}") from error
             raise CacheDamaged(str(error)) from error
 

@@ -1,6 +1,5 @@
 """Adds up what the cache file really holds, to compare with what the controller says it should."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -9,6 +8,7 @@ from edgematch.people import content_digest, state_digest
 from edgematch.sealing import BrokenSeal
 from edgematch.v1.stored_pb2 import CacheState
 from edgematch_edge.cache import STATE_BINDING, Cache, CacheDamaged, digest_of_denials
+from edgematch_edge.database import SQLITE_FAILURES
 
 
 class Snapshot:
@@ -21,14 +21,14 @@ class Snapshot:
             self._connection = sqlite_files.connect(cache.path)
             self._connection.execute("BEGIN")
             self._states = self._connection.execute("SELECT sealed FROM state").fetchall()
-        except sqlite3.Error as error:
+        except SQLITE_FAILURES as error:
             raise CacheDamaged(str(error)) from error
 
     def check(self, expected: bytes) -> None:
         try:
             with closing(self):
                 self._check(expected)
-        except (sqlite3.Error, BrokenSeal, TypeError, ValueError) as error:
+        except (*SQLITE_FAILURES, BrokenSeal, TypeError, ValueError) as error:
             raise CacheDamaged(str(error)) from error
 
     def close(self) -> None:

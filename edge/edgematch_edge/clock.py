@@ -9,10 +9,10 @@ import time
 from typing import NamedTuple
 
 from edgematch import times
+from edgematch.audit.records import CLOCK_TOLERANCE as TOLERANCE
 from edgematch.decision.decide import Now
 from edgematch.v1.stored_pb2 import EdgeMemory, Freshness
 
-TOLERANCE = 120 * times.SECOND
 # A longer gap at start-up is more likely a wrong clock, which must be able to come right again.
 LONGEST_BELIEVED_DOWNTIME = 180 * times.DAY
 
@@ -44,6 +44,8 @@ class Clock:
         self._controller_offset: int | None = None
         by_wall, by_running = _wall_age(freshness, times.now()), self._running_age(freshness, self.running())
         if by_running < by_wall < LONGEST_BELIEVED_DOWNTIME:
+            # An extension runs out while the host is off, too.
+            memory.extended_until -= by_wall - by_running
             memory.downtime_seconds = by_wall - (self.running() - freshness.running_seconds)
             memory.downtime_since = freshness.running_seconds
 
@@ -74,7 +76,6 @@ class Clock:
     def fresh(self) -> Freshness:
         """Call when the controller has just said that the cache is current."""
         reading = self.read(Freshness())
-        self._memory.extended_until = 0
         return Freshness(
             running_seconds=reading.running, edge_time=reading.wall, controller_time=reading.controller_time
         )

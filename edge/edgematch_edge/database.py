@@ -1,6 +1,7 @@
 """Opening one of the edge's two SQLite files at this version's format."""
 
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from sqlite_utils import Database
@@ -9,16 +10,22 @@ from sqlite_utils.migrations import Migrations
 from edgematch import sqlite_files
 from edgematch.errors import StorageError
 
+SQLITE_FAILURES = (sqlite3.Error, UnicodeDecodeError, MemoryError)
+"""The last two are how damaged text and a damaged length come out of the sqlite3 module."""
 
-def open_database(path: Path, migrations: Migrations) -> Database:
+
+def open_database(path: Path, migrations: Migrations, *, copy_first: bool = True) -> Database:
+    """With `copy_first`, a file in an older format is kept beside the migrated one, to go back to."""
     database = Database(sqlite_files.connect(path), execute_plugins=False, recursive_triggers=False)
     try:
-        known = {
-            migration.name for migration in migrations.pending(Database(memory=True, execute_plugins=False))
-        }
-        if any(applied.name not in known for applied in migrations.applied(database)):
+        with closing(Database(memory=True, execute_plugins=False)) as empty:
+            known = {migration.name for migration in migrations.pending(empty)}
+        applied = {migration.name for migration in migrations.applied(database)}
+        if applied > known:
             raise StorageError(f"{path} was written by a newer edgematch; upgrade to open it")
-        if migrations.pending(database):
+        if applied != known:
+            if applied and copy_first:
+                _copy(database, path.with_name(f"{path.stem}-before-upgrade-{len(applied)}.db"))
             migrations.apply(database)
     except BaseException:
         database.close()
@@ -26,7 +33,13 @@ def open_database(path: Path, migrations: Migrations) -> Database:
     return database
 
 
-def is_disk_trouble(error: sqlite3.Error) -> bool:
+def _copy(database: Database, path: Path) -> None:
+    sqlite_files.remove(path)
+    with closing(sqlite_files.connect(path)) as copy:
+        database.conn.backup(copy)
+
+
+def is_disk_trouble(error: BaseException) -> bool:
     """Whether the file is sound and the disk is at fault, so that trying again later may work."""
     troubles = (
         sqlite3.SQLITE_FULL,
@@ -35,4 +48,4 @@ def is_disk_trouble(error: sqlite3.Error) -> bool:
         sqlite3.SQLITE_READONLY,
         sqlite3.SQLITE_CANTOPEN,
     )
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in troubles
+    return isinstance(error, OSError) or getattr(error, "sqlite_errorcode", 0) & 0xFF in troubles

@@ -1,6 +1,7 @@
-"""A network link on loopback that can be delayed, cut or silenced, and that counts its bytes."""
+"""A network link on loopback that can be delayed, slowed, cut or silenced, and that counts its bytes."""
 
 import asyncio
+import math
 import threading
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -25,6 +26,7 @@ class Link:
         """`delay` is in seconds, each way."""
         self.address, self.target, self.delay = free_address(), target, delay
         self.bytes_up = self.bytes_down = 0
+        self.bytes_per_second = math.inf
         self._state: Literal["up", "cut", "silent"] = "up"
         self._connections: set[_Connection] = set()
         self._loop = asyncio.new_event_loop()
@@ -99,7 +101,8 @@ class Link:
 
         async def give() -> None:
             while (arrival := await on_the_way.get())[1]:
-                await asyncio.sleep(max(arrival[0] - self._loop.time(), 0))
+                travel = max(arrival[0] - self._loop.time(), 0)
+                await asyncio.sleep(travel + len(arrival[1]) / self.bytes_per_second)
                 if not connection.lost:
                     self.bytes_up += len(arrival[1]) * upward
                     self.bytes_down += len(arrival[1]) * (not upward)

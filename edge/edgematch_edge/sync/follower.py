@@ -5,6 +5,7 @@ beside it, so a suspension is never stuck behind them.
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import grpc
 
+from edgematch import times
 from edgematch.errors import StorageError, Unreachable
 from edgematch.models import ModelDownload
 from edgematch.serving import log, until_first, wait_for
@@ -23,6 +25,7 @@ from edgematch.version import __version__
 from edgematch_edge.cache import CacheDamaged
 from edgematch_edge.cache_check import Snapshot
 from edgematch_edge.edge import Edge
+from edgematch_edge.outbox import Marks
 from edgematch_edge.sync.uploader import Uploader
 
 if TYPE_CHECKING:
@@ -31,7 +34,8 @@ if TYPE_CHECKING:
 REPORT_SECONDS = 2
 SILENCE_SECONDS = 6
 FIRST_PAGE_BYTES, LARGEST_PAGE_BYTES = 2**16, 2**20
-POLL_SECONDS = 0.02
+LONGEST_PATIENCE_SECONDS = 600
+LONGEST_LAG_SECONDS = 30
 
 T = TypeVar("T")
 
@@ -44,6 +48,8 @@ class Progress:
     repairing: bool = False
     confirmed_probe: int = 0
     failed_probe: int = 0
+    patience: float = SILENCE_SECONDS
+    """How long a page may take. It grows while a link that works is too slow for the next one."""
     downloads: dict[tuple[str, str], ModelDownload] = field(default_factory=dict)
     scrub_wanted: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -54,6 +60,9 @@ class Follower:
         self._news, self._applied = uploader.progressed, asyncio.Event()
         self._to_check: asyncio.Queue[tuple[Snapshot, bytes, int]] = asyncio.Queue(maxsize=1)
         self._page_bytes, self._fetching = FIRST_PAGE_BYTES, True
+        self._unconfirmed: list[tuple[int, Marks]] = []
+        """Probes at which the cache was right, and the records that must be uploaded before each counts."""
+        self._least_lag = math.inf
 
     async def run(self) -> None:
         call = self._stub.Follow()
@@ -75,6 +84,8 @@ class Follower:
     def _status(self) -> Report:
         edge, progress, state = self._edge, self._progress, self._edge.cache.state
         reading = edge.read_clock()
+        while self._unconfirmed and edge.outbox.has(self._unconfirmed[0][1]):
+            progress.confirmed_probe, _ = self._unconfirmed.pop(0)
         return Report(
             cursor=state.cursor,
             incarnation=edge.journal.live.id,
@@ -85,7 +96,7 @@ class Follower:
             ready=progress.checked and self._is_prepared() and not edge.journal.failure,
             confirmed_probe=progress.confirmed_probe,
             failed_probe=progress.failed_probe,
-            scrubbed=0 if state.scrub_due else state.cursor.denials,
+            scrubbed=edge.cache.scrubbed_up_to(),
             witnessed=edge.witness.latest(),
             page_bytes=self._page_bytes,
             cache_age_seconds=edge.clock.cache_age(edge.cache.freshness, reading),
@@ -96,15 +107,21 @@ class Follower:
         return not self._fetching and self._edge.matchers.is_prepared()
 
     async def _follow(self, call: "grpc.aio.StreamStreamCall[Report, Page]") -> None:
+        progress, first = self._progress, True
         while True:
-            asked = time.monotonic()
+            asked, patience = time.monotonic(), progress.patience
             try:
-                async with asyncio.timeout(SILENCE_SECONDS):
+                async with asyncio.timeout(patience):
                     page = await call.read()
             except TimeoutError:
-                raise Unreachable(f"the controller has been silent for {SILENCE_SECONDS} s") from None
+                # It has only just answered our greeting, so more likely the page is large than the link dead.
+                progress.patience = min(2 * patience, LONGEST_PATIENCE_SECONDS) if first else SILENCE_SECONDS
+                raise Unreachable(f"the controller has been silent for {patience:g} s") from None
             if not isinstance(page, Page):
                 raise Unreachable("the controller ended the stream")
+            first = False
+            if page.caught_up:
+                progress.patience = SILENCE_SECONDS
             if not page.caught_up and time.monotonic() - asked < 1:
                 # As large as the link carries in a second or two, so that a slow one is not taken for dead.
                 self._page_bytes = min(2 * self._page_bytes, LARGEST_PAGE_BYTES)
@@ -112,6 +129,11 @@ class Follower:
 
     async def _take(self, page: Page) -> None:
         edge, cache = self._edge, self._edge.cache
+        lag = edge.clock.running() - page.time / times.SECOND
+        self._least_lag = min(self._least_lag, lag)
+        if page.caught_up and lag > self._least_lag + LONGEST_LAG_SECONDS:
+            # Held up in the network, or while this host slept: "you are current" is old news.
+            raise Unreachable("the controller's messages are arriving late")
         edge.clock.heard(page.time)
         if page.cursor != cache.state.cursor or (page.caught_up and cache.state.pass_open):
             await self._apply(page)
@@ -186,9 +208,7 @@ class Follower:
             await self._for_probe(probe, partial(snapshot.check, digest))
             progress.checked, progress.repairing = True, False
             edge.troubles.pop("cache", None)
-            while not edge.outbox.has(marks):  # noqa: ASYNC110 (the uploader's event belongs to the reporter)
-                await asyncio.sleep(POLL_SECONDS)
-            progress.confirmed_probe = probe
+            self._unconfirmed.append((probe, marks))
             self._news.set()
 
     async def _for_probe(self, probe: int, work: Callable[[], T]) -> T:

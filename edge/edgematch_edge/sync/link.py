@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import traceback
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -14,10 +15,11 @@ from edgematch.errors import EdgematchError, NotAllowed, StorageError, Unreachab
 from edgematch.rpc import CONTROLLER_OPTIONS, calling
 from edgematch.serving import log, until_first
 from edgematch.v1.state_pb2 import Signed
-from edgematch.v1.sync_pb2 import Denials, Hello
+from edgematch.v1.sync_pb2 import Denials
 from edgematch.v1.sync_pb2_grpc import SyncStub
 from edgematch_edge.cache import CacheDamaged
 from edgematch_edge.edge import Edge
+from edgematch_edge.sync import greeting
 from edgematch_edge.sync.follower import Follower, Progress
 from edgematch_edge.sync.uploader import Uploader
 
@@ -58,6 +60,9 @@ class Link:
                 if self._stub or type(error).__name__ != last_cause:
                     log("link_down", cause=str(error))
                 last_cause = type(error).__name__
+            except Exception:
+                # Nothing that comes over the link may stop the edge deciding.
+                log("link_failed", cause=traceback.format_exc())
             self._stub = None
             await asyncio.sleep(random.uniform(*RETRY_SECONDS) / len(addresses))
 
@@ -66,21 +71,12 @@ class Link:
         async with grpc.aio.secure_channel(address, edge.credentials, CONTROLLER_OPTIONS) as channel:
             with calling(f"the controller at {address}"):
                 stub = SyncStub(channel)
-                hello = Hello(
-                    incarnation=edge.journal.live.id, held=edge.outbox.held(), cursor=edge.cache.state.cursor
-                )
-                welcome = await stub.Greet(hello, timeout=CALL_SECONDS)
-                if welcome.HasField("wipe") and not edge.revoked:
-                    await asyncio.to_thread(edge.wipe, welcome.wipe)
-                if not await asyncio.to_thread(edge.outbox.reconcile, welcome.heads):
+                welcome = await stub.Greet(greeting.hello(edge), timeout=CALL_SECONDS)
+                if not await asyncio.to_thread(greeting.heed, edge, welcome):
                     return
                 if edge.revoked:
                     await self._hand_in(stub)
-                if not welcome.cursor_known:
-                    log("history_changed")
-                    await asyncio.to_thread(edge.cache.start_over)
-                if edge.cache.state.cursor.head == 0:
-                    await _return_denials(stub, edge.cache.signed_denials())
+                await _return_denials(stub, greeting.denials_to_return(edge))
                 self._stub = stub
                 log("link_up", controller=address)
                 follower = Follower(edge, stub, self._progress, self._uploader)
@@ -91,7 +87,7 @@ class Link:
     async def _hand_in(self, stub: "SyncAsyncStub") -> NoReturn:
         """Out of service: tell a controller that has forgotten it, and upload if it will still listen."""
         with suppress(NotAllowed), calling("the controller"):
-            await _return_denials(stub, [self._edge.journal.memory.wipe])
+            await _return_denials(stub, greeting.denials_to_return(self._edge))
             await until_first(self._uploader.run(stub), asyncio.sleep(REVOKED_RETRY_SECONDS))
         await asyncio.sleep(REVOKED_RETRY_SECONDS)
         raise NotAllowed("this edge is out of service")

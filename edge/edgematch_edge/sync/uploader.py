@@ -13,7 +13,8 @@ from edgematch_edge.edge import Edge
 if TYPE_CHECKING:
     from edgematch.v1.sync_pb2_grpc import SyncAsyncStub
 
-FIRST_BATCH_RECORDS = 250
+# Small, because on a slow link a batch holds up the reports that keep the stream alive.
+FIRST_BATCH_RECORDS = 32
 # Decisions that come close together share a signature and a commit at the controller.
 LINGER_SECONDS = 0.1
 RETRY_SECONDS = 1
