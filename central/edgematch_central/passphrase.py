@@ -16,13 +16,14 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from edgematch.errors import BadInput
 
 MAGIC = b"edgematch backup 1\n"
+SCRYPT_COST = 2**17
 _SALT_BYTES, _TAG_BYTES, _CHUNK_BYTES = 16, 16, 2**20
 
 
 class _Chunks(io.RawIOBase):
     def __init__(self, file: IO[bytes], passphrase: str, salt: bytes) -> None:
         secret = unicodedata.normalize("NFC", passphrase).encode(errors="surrogateescape")
-        self._cipher = AESGCM(Scrypt(salt, length=32, n=2**17, r=8, p=1).derive(secret))
+        self._cipher = AESGCM(Scrypt(salt, length=32, n=SCRYPT_COST, r=8, p=1).derive(secret))
         self._file, self._count, self._pending = file, 0, bytearray()
 
     def _nonce(self, last: bool) -> bytes:

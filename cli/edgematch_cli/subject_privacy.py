@@ -93,12 +93,12 @@ def personal_report(operator: Operator, subject: str, as_json: bool) -> None:
 def erase(operator: Operator, subject: str, yes: bool, wait: bool, timeout: float, as_json: bool) -> None:
     """Remove a person's templates, id and name everywhere, for good, and print a receipt."""
     operator.person(subject)
+    if not yes and not sys.stdin.isatty():
+        raise BadInput("an erasure cannot be undone; add --yes")
     click.echo(
         "Their records stay in the log, but become anonymous: so do their hours in `audit attendance`.",
         err=True,
     )
-    if not yes and not sys.stdin.isatty():
-        raise BadInput("an erasure cannot be undone; add --yes")
     if not yes:
         click.confirm("Erase them for good?", abort=True, err=True)
     shown, deadline = operator.erase(subject), time.monotonic() + (timeout if wait else _GRACE_SECONDS)

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Collection, Sequence
 
+from google.protobuf.message import DecodeError
 from sqlalchemy import Connection, delete, insert, select, update
 
 from edgematch.audit.chain import Kind
 from edgematch.denials import Denials
+from edgematch.errors import BadInput
 from edgematch.signing import open_signed, sign
 from edgematch.v1.state_pb2 import Denial, Signed
 from edgematch_central.controller import Controller
@@ -25,8 +27,11 @@ def issue(central: Controller, write: Write, denial: Denial) -> Denial:
 
 
 def adopt(central: Controller, edge: str, returned: Sequence[Signed]) -> None:
-    with central.store.read() as connection:
+    try:
         offered = {Denial.FromString(signed.payload).id: signed for signed in returned}
+    except DecodeError:
+        raise BadInput("a returned denial is unreadable") from None
+    with central.store.read() as connection:
         unknown = _unknown(connection, offered)
     forgotten = {each: open_signed(central.public_key, offered[each], Denial) for each in unknown}
     if not forgotten:

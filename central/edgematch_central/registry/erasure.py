@@ -48,8 +48,13 @@ def show_receipt(connection: Connection, receipt: str, presences: Presences) -> 
     if row is None or denial.kind != Denial.ERASE:
         raise NotFound(f"no erasure has the receipt {receipt!r}")
     state = read_state(connection)
-    about_them = select(log.c.position, log.c.time).where(tables.log_about(denial.target, 0, state.log_size))
-    first = connection.execute(about_them.order_by(log.c.block, log.c.position).limit(1)).one()
+    about_them = (
+        select(log.c.position, log.c.time)
+        .where(tables.log_about(denial.target, 0, state.log_size), log.c.edge == "")
+        .order_by(log.c.block, log.c.position)
+    )
+    # From their first record to the erasure, which a restored controller may have learnt only later.
+    first, last = (actions := connection.execute(about_them).all())[0], actions[-1]
     shown = Receipt(receipt=denial.id.hex(), subject_key=denial.target, time=denial.time)
     shown.controller_confirmed = state.scrubbed_revision >= row.revision
     for edge in edges.where(connection):
@@ -58,16 +63,17 @@ def show_receipt(connection: Connection, receipt: str, presences: Presences) -> 
             shown.confirmed.append(edge.name)
         elif edge.state in edges.IN_SERVICE:
             shown.unconfirmed.append(edge.name)
-        elif presence.seen_time >= first.time:
+        elif presence.seen_time >= min(first.time, denial.time):
             shown.revoked.append(edge.name)
     shown.complete = shown.controller_confirmed and not shown.unconfirmed
     backups = select(log.c.entry).where(
-        tables.NOT_A_DECISION, log.c.kind == Kind.BACKUP, log.c.position > first.position
+        tables.NOT_A_DECISION,
+        log.c.kind == Kind.BACKUP,
+        log.c.position.between(first.position, last.position),
     )
-    for entry in connection.scalars(backups):
+    for entry in connection.scalars(backups.order_by(log.c.position)):
         record = parse_record(Entry.FromString(entry).record)
-        if record.time <= denial.time:
-            shown.older_backups.add(file=record.details["file"], time=record.time)
+        shown.older_backups.add(file=record.details["file"], time=record.time)
     return shown
 
 
@@ -97,7 +103,9 @@ def apply_retention(central: Controller, presences: Presences) -> int:
         if not seconds or not unseen(central, connection, seconds, presences):
             return 0
     with central.store.write() as write:
-        due = unseen(central, write.connection, seconds, presences)
+        # It may have been switched off or lengthened meanwhile.
+        seconds = policies.load(write.connection).retention_seconds
+        due = unseen(central, write.connection, seconds, presences) if seconds else []
         for subject in due:
             erase(central, write, subject.key, "retention")
     return len(due)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import Connection, Row, insert, select
+from sqlalchemy import Connection, Row, delete, insert, select
 
 from edgematch import times
 from edgematch.audit.chain import Kind
@@ -17,7 +17,7 @@ from edgematch.v1.state_pb2 import Denial
 from edgematch_central.controller import Controller
 from edgematch_central.registry import denials
 from edgematch_central.storage.store import Write
-from edgematch_central.storage.tables import operators
+from edgematch_central.storage.tables import invitations, operators, tickets
 
 
 class Role(StrEnum):
@@ -49,7 +49,9 @@ def authorise(connection: Connection, identity: Identity, roles: Collection[Role
             f"the controller does not know {identity.name}'s profile; it may be newer than a restore"
         )
     if _state(row) != "active":
-        when = "" if row.revoked else f" (at {times.iso(row.expiry_time)}); `central recover` makes a new one"
+        when = "" if row.revoked else f" (at {times.iso(row.expiry_time)}); `operator issue` makes a new one"
+        if when and row.role == Role.ADMINISTRATOR:
+            when += ", and so does `central recover` on the controller's host"
         raise NotAllowed(f"{identity.name}'s profile is {_state(row)}{when}")
     if row.role != Role.ADMINISTRATOR and row.role not in roles:
         raise NotAllowed(f"{identity.name} is an {row.role}, and may not do this")
@@ -73,7 +75,7 @@ def listing(connection: Connection) -> list[OperatorInfo]:
 
 
 def revoke(central: Controller, write: Write, name: str) -> Changed:
-    """Revokes every profile with that name."""
+    """Revokes every profile with that name, and voids the tokens and tickets that are not used yet."""
     rows = write.connection.execute(select(operators)).all()
     if all(row.name != name for row in rows):
         raise NotFound(f"no operator is called {name!r}")
@@ -85,4 +87,6 @@ def revoke(central: Controller, write: Write, name: str) -> Changed:
     for serial in due:
         denials.issue(central, write, Denial(kind=Denial.REVOKE_OPERATOR, target=serial))
         write.record(Kind.OPERATOR_REVOKED, name=name)
+    for table in (invitations, tickets):
+        write.connection.execute(delete(table).where(table.c.operator == name))
     return Changed(revision=write.state.revision, count=len(due))
