@@ -3,7 +3,7 @@
     EDGEMATCH_DATA=... python benchmarks/vector_accuracy.py
 
 A quarter of the people are kept aside. The whole of `edgematch model train` runs on the rest; those
-kept aside then enrol and verify through the matcher. Every quarter takes its turn, five times over.
+kept aside then enrol and verify through the matcher. Every quarter takes its turn, four times over.
 """
 
 from collections import Counter, defaultdict
@@ -23,7 +23,7 @@ from edgematch.matchers.vector.training.people import People, TrainingTable
 from edgematch.matchers.vector.training.search import train
 from edgematch.samples.vector import write_vector
 
-FOLDS, REPEATS = 4, 5
+FOLDS, REPEATS = 4, 4
 
 
 def splits(corpus):

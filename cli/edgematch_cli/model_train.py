@@ -83,7 +83,7 @@ def train(
 
 def _row(result: "Result") -> dict[str, object]:
     rates = {"training_eer": result.training_eer, "generalisation_eer": result.generalisation_eer}
-    return result.pipeline._asdict() | rates
+    return result.pipeline._asdict() | {"clusters": result.clusters} | rates
 
 
 def _print(summary: dict[str, Any], trained: "Trained") -> None:
@@ -92,8 +92,11 @@ def _print(summary: dict[str, Any], trained: "Trained") -> None:
         click.echo(f"Note: {printable(note)}")
     click.echo()
     print_table(
-        [*trained.chosen.pipeline._fields, "training EER", "generalisation EER"],
-        [(*r.pipeline, f"{r.training_eer:.1%}", f"{r.generalisation_eer:.1%}") for r in trained.results],
+        [*trained.chosen.pipeline._fields, "clusters", "training EER", "generalisation EER"],
+        [
+            (*r.pipeline, r.clusters, f"{r.training_eer:.1%}", f"{r.generalisation_eer:.1%}")
+            for r in trained.results
+        ],
     )
     click.echo(
         "\nChose the first. At its threshold of {threshold:.2f}, {fmr:.2%} of impostors were accepted and"

@@ -91,7 +91,7 @@ def decode(data: bytes) -> str:
 
     if not data:
         return ""
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
 
 
 def parse_numbers(

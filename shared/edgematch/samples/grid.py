@@ -15,14 +15,14 @@ _ROOM = 10**17
 
 
 @njit(cache=True, nogil=True)
-def read_grid(data: bytes, start: int, separator: int, width: int) -> NDArray[np.float64]:
-    """The rows of `width` numbers from `start` on, or no rows if there is anything else."""
+def read_grid(data: bytes, start: int, separator: int, width: int, most: int) -> NDArray[np.float64]:
+    """The rows of `width` numbers from `start` on, at most `most`; or none if there is anything else."""
     text = np.frombuffer(data, np.uint8)[start:]
     end = len(text)
-    values = np.empty(end // 2 + 1)
+    values = np.empty(min(end // 2 + 1, most * width))
     count = in_row = at = 0
     separated = False
-    while at < end:
+    while at < end and count < len(values):
         byte = text[at]
         if byte == _LF:
             if in_row != 0 and in_row != width:
@@ -41,7 +41,7 @@ def read_grid(data: bytes, start: int, separator: int, width: int) -> NDArray[np
             values[count] = value
             count, in_row, separated, at = count + 1, in_row + 1, False, after - 1
         at += 1
-    if at < end or (in_row != 0 and in_row != width):
+    if (at < end and count < len(values)) or in_row not in (0, width):
         count = 0
     return values[:count].reshape(count // width, width)
 

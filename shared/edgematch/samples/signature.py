@@ -5,6 +5,7 @@ table reader, and both end in the same checks.
 """
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -16,11 +17,12 @@ from numpy.typing import NDArray
 from edgematch.errors import BadInput, UnusableSample
 from edgematch.numerals import is_number
 from edgematch.samples import is_picture
-from edgematch.table import Table, decode, read_table, split_rows, table_of
+from edgematch.table import HEADER_SEARCH_ROWS, Table, decode, read_table, split_rows, table_of
 
 MIN_POINTS = 10
 MAX_POINTS = 100_000
 MIN_SECONDS = 0.05
+MAX_LINE = 4000
 # Beyond any real coordinate or clock, and small enough to square.
 MAX_VALUE = 1e30
 
@@ -76,7 +78,7 @@ class _Layout(NamedTuple):
 
 def read_signature(data: bytes) -> Signature:
     try:
-        return _read_clean(data) or _read_any(data)
+        return _read_clean(data.removeprefix(BOM_UTF8)) or _read_any(data)
     except BadInput as error:
         raise UnusableSample(str(error)) from error
 
@@ -102,7 +104,7 @@ def _read_clean(data: bytes) -> Signature | None:
         return None
     if layout is None:
         return None
-    grid = read_grid(data, start, ord(layout.separator), layout.width)
+    grid = read_grid(data, start, ord(layout.separator), layout.width, MAX_POINTS + 1)
     if not len(grid):
         return None
     columns = {role: grid[:, position].copy() for role, position in layout.positions.items()}
@@ -113,8 +115,11 @@ def _read_any(data: bytes) -> Signature:
     if is_picture(data):
         raise BadInput("this is a picture; a signature is a file of pen positions and times")
     text = decode(data)
-    if max(text.count("\n"), text.count("\r")) > 3 * MAX_POINTS:
-        raise BadInput(f"more than the limit of {MAX_POINTS:,} points")
+    # Too much is refused before it is split. Up to every second line may be blank, or a remark.
+    lines = max(text.count("\n"), text.count("\r"))
+    _check_count(max(lines // 2 - HEADER_SEARCH_ROWS, MIN_POINTS))
+    if max(map(len, text.splitlines()), default=0) > MAX_LINE or "\0" in text:
+        raise BadInput("this is not a table of text with one point on each line")
     data, declared = text.encode(), 0
     if corpus := _corpus_head(data):
         header, start, declared = corpus
@@ -191,7 +196,7 @@ def _clock(cell: str, line: int) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _check_count(points: int, declared: int) -> None:
+def _check_count(points: int, declared: int = 0) -> None:
     if points > MAX_POINTS:
         raise BadInput(f"more than the limit of {MAX_POINTS:,} points")
     if points < declared:

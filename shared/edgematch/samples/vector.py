@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgematch.errors import BadInput, UnusableSample
-from edgematch.numerals import is_number
+from edgematch.numerals import is_number, to_number
 from edgematch.samples import is_picture
 from edgematch.table import decode, name_key, parse_numbers, split_rows
 
@@ -28,13 +28,14 @@ class VectorReader:
 
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = columns
+        self._usual_header = ",".join(columns).encode()
         self._keys = [name_key(name) for name in columns]
 
     def read(self, data: bytes) -> Vector:
         try:
             if len(data) > _BYTES_BESIDES + _BYTES_PER_VALUE * len(self.columns):
                 raise BadInput(f"too large for one sample of {len(self.columns)} values")
-            vector = _read_npy(data) if data.startswith(_NPY) else _read_clean(data, len(self.columns))
+            vector = _read_npy(data) if data.startswith(_NPY) else self._read_clean(data)
             if vector is None:
                 vector = self._read_any(data)
             self._check_length(len(vector))
@@ -43,6 +44,17 @@ class VectorReader:
         if not (real := np.abs(vector) < MAX_VALUE).all():
             raise UnusableSample(f"value {real.argmin() + 1} is missing, NaN or too large to be real")
         return vector
+
+    def _read_clean(self, data: bytes) -> Vector | None:
+        first, _, rest = data.partition(b"\n")
+        body = (rest if first.rstrip() == self._usual_header else data).strip()
+        if not body[:1].isdigit() and not body.startswith(b"-"):
+            return None
+        with suppress(ValueError):
+            vector = np.loadtxt(io.BytesIO(body), comments=None, delimiter="," if b"," in body else None)
+            if vector.shape == (len(self.columns),):
+                return vector
+        return None
 
     def _read_any(self, data: bytes) -> Vector:
         if is_picture(data):
@@ -53,7 +65,7 @@ class VectorReader:
             rows: Rows = []
             try:
                 rows = list(split_rows(text, separator))
-                return self._from_rows(_trimmed(rows))
+                return self._from_rows(_without_index(_trimmed(rows), len(self.columns)))
             except BadInput as error:
                 # The separator that found the most numbers is the one whose complaint is to the point.
                 if (found := sum(is_number(cell) for _, row in rows for cell in row)) > most:
@@ -61,7 +73,7 @@ class VectorReader:
         raise problem
 
     def _from_rows(self, rows: Rows) -> Vector:
-        filled = [at for at, (_, row) in enumerate(rows) if any(map(is_number, row))]
+        filled = [at for at, (_, row) in enumerate(rows) if any(map(_is_value, row))]
         if not filled:
             raise BadInput("the file holds no numbers")
         line, last = rows[filled[-1]]
@@ -72,7 +84,9 @@ class VectorReader:
         else:
             above = rows[filled[-1] - 1][1] if filled[-1] else []
             names, cells, lines = self._header(above, len(last)), last, [line] * len(last)
-        chosen = self._positions(names) or range(len(cells))
+        # A row copied from the training table starts with its person.
+        labelled = len(cells) == len(self.columns) + 1 and not _is_value(cells[0])
+        chosen = self._positions(names) or range(labelled, len(cells))
         self._check_length(len(chosen))
         cells, lines = [cells[at] for at in chosen], [lines[at] for at in chosen]
         return np.array(parse_numbers(cells, lines))
@@ -109,15 +123,6 @@ def write_vector(vector: Vector) -> bytes:
     return (",".join(f"{value:.10g}" for value in vector.tolist()) + "\n").encode()
 
 
-def _read_clean(data: bytes, length: int) -> Vector | None:
-    body = data.strip()
-    cells = body.split(b"\n" if b"\n" in body else b"," if b"," in body else None)
-    if len(cells) == length and b"_" not in body:
-        with suppress(ValueError):
-            return np.fromiter(map(float, cells), np.float64, length)
-    return None
-
-
 def _read_npy(data: bytes) -> Vector:
     try:
         array = np.load(io.BytesIO(data), allow_pickle=False)
@@ -126,6 +131,19 @@ def _read_npy(data: bytes) -> Vector:
     if array.dtype.kind not in "biuf" or array.size != max(array.shape, default=1):
         raise BadInput(f"an array of {array.dtype} and shape {array.shape} is not one row of numbers")
     return np.array(array, np.float64).ravel()
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or (cell != "" and to_number(cell) is not None)
+
+
+def _without_index(rows: Rows, length: int) -> Rows:
+    """A column, less the row numbers that a data frame writes beside it."""
+    above, column = rows[:-length], rows[-length:]
+    indexed = length > 2 and all(len(row) == 2 for _, row in column) and counts_up([r[0] for _, r in column])
+    if indexed and not any(is_number(row[0]) for _, row in above):
+        return [(line, row[1:]) for line, row in column]
+    return rows
 
 
 def _trimmed(rows: Rows) -> Rows:

@@ -15,7 +15,7 @@ from edgematch.matchers.signature.resample import Path
 from edgematch.matchers.signature_hmm.forward import Doubles, Hmm, Scorer
 from edgematch.matchers.signature_hmm.observations import PRESSURE_CHANNELS, Floats
 
-STATES = 16
+STATES = 32
 MIXTURES = 4
 # Mean pressures further apart than this factor are taken to be on different devices' scales.
 OTHER_DEVICE = 3.0

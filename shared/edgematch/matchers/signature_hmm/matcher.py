@@ -20,7 +20,7 @@ from edgematch.samples import SIGNATURE
 from edgematch.samples.signature import Signature, read_signature, write_signature
 
 # How far a sample's left-out log-likelihood of a frame may lie below the median of the set.
-MOST_DISAGREEMENT = 9.0
+MOST_DISAGREEMENT = 12.0
 
 
 class Template(NamedTuple):

@@ -39,6 +39,8 @@ Choice = TypeVar("Choice")
 
 class Result(NamedTuple):
     pipeline: Pipeline
+    clusters: int
+    """The most that MDL found in any fold."""
     training_eer: float
     generalisation_eer: float
     separation: float
@@ -114,7 +116,8 @@ def _search(people: People, wishes: Wishes, references: int, progress: Callable[
 
 
 def _rank(result: Result) -> tuple[float, float]:
-    return result.generalisation_eer, -result.separation
+    """By the worse of the two errors, since people who are in the table may well enrol too."""
+    return max(result.generalisation_eer, result.training_eer), -result.separation
 
 
 def _options(wish: Choice | None, options: Sequence[Choice]) -> Sequence[Choice]:
@@ -126,7 +129,7 @@ def _dimensions(people: People, wanted: int | None) -> list[int]:
     if wanted:
         return [min(wanted, columns)]
     most = min(columns, rows // 3)
-    sizes = {min(size, most) for size in USUAL_DIMENSIONS}
+    sizes = {size if size < 0.8 * most else most for size in USUAL_DIMENSIONS}
     return sorted(sizes if len(sizes) > 1 else {most, math.ceil(most / 2)})
 
 
@@ -145,6 +148,7 @@ def _try(
         defaultdict[Pipeline, list[Attempts]](list),
         defaultdict[Pipeline, list[Attempts]](list),
     )
+    clusters = dict.fromkeys(pipelines, 1)
     for known, unseen in _folds(people, references, seed=0):
         trainer = Trainer(known)
         # As many of the training people as were held out, so that the two errors are alike in kind.
@@ -152,6 +156,7 @@ def _try(
         seen = known.only(np.random.default_rng(0).permutation(able)[: len(unseen)])
         for _, alike in groupby(pipelines, key=lambda pipeline: pipeline.scaling):
             spaces = {pipeline: trainer.fit(pipeline) for pipeline in alike}
+            clusters |= {p: max(clusters[p], len(space.clusters.shares)) for p, space in spaces.items()}
             for tried, group in ((on_known, seen), (on_unseen, unseen)):
                 scaled = next(iter(spaces.values())).scaling(group.vectors)
                 for pipeline, space in spaces.items():
@@ -162,7 +167,9 @@ def _try(
         training, general = (pooled(tried[pipeline], len(people)).curve for tried in (on_known, on_unseen))
         gap = general.genuine.mean() - general.impostor.mean()
         spread = math.sqrt((general.genuine.var() + general.impostor.var()) / 2)
-        results.append(Result(pipeline, training.eer, general.eer, gap / (spread + 1e-12)))
+        results.append(
+            Result(pipeline, clusters[pipeline], training.eer, general.eer, gap / (spread + 1e-12))
+        )
     return results
 
 
