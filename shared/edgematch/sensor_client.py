@@ -1,13 +1,14 @@
 """What a sensor program uses to ask the edge beside it. It imports little, so that it starts fast."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Self, TypeVar
 
 import grpc
 
-from edgematch.errors import Unreachable
+from edgematch.errors import BadInput, Unreachable
 from edgematch.names import check_id
 from edgematch.rpc import CHANNEL_OPTIONS, error_of, socket_address
 from edgematch.samples import Sample
@@ -45,13 +46,27 @@ class Sensor:
 
     def check_samples(self, code: str, samples: Sequence[Sample]) -> pb.Ticket:
         """Call with the samples so far after each new one; raises with the cause if it will not do."""
-        request = pb.TicketRequest(code=code, samples=_on_wire(samples))
-        return self._call(self._stub.CheckSamples, request, _ENROLMENT_SECONDS)
+        return self._with_ticket(self._stub.CheckSamples, code, samples)
 
     def enrol(self, code: str, samples: Sequence[Sample]) -> pb.Ticket:
-        return self._call(
-            self._stub.Enrol, pb.TicketRequest(code=code, samples=_on_wire(samples)), _ENROLMENT_SECONDS
-        )
+        return self._with_ticket(self._stub.Enrol, code, samples)
+
+    def _with_ticket(
+        self,
+        method: "grpc.UnaryUnaryMultiCallable[pb.TicketRequest, pb.Ticket]",
+        code: str,
+        samples: Sequence[Sample],
+    ) -> pb.Ticket:
+        try:
+            return self._call(
+                method, pb.TicketRequest(code=code, samples=_on_wire(samples)), _ENROLMENT_SECONDS
+            )
+        except BadInput as error:
+            # The edge knows the samples only by number.
+            names = {f"sample {number}": sample.name for number, sample in enumerate(samples, 1)}
+            raise type(error)(
+                re.sub(r"sample \d+", lambda at: names.get(at[0]) or at[0], str(error))
+            ) from None
 
     def extend_offline_limit(self, seconds: float, reason: str = "") -> pb.Extension:
         return self._call(self._stub.ExtendOfflineLimit, pb.ExtendRequest(seconds=seconds, reason=reason))

@@ -88,7 +88,9 @@ def _set_threshold(write: Write, policy: Policy, chosen: Threshold) -> None:
     del policy.thresholds[:]
     policy.thresholds.extend([*others, chosen])
     write.record(
-        Kind.THRESHOLD, b"", **{field.name: getattr(chosen, field.name) for field in chosen.DESCRIPTOR.fields}
+        Kind.THRESHOLD,
+        b"",
+        **{"threshold": chosen.threshold} | {field.name: value for field, value in chosen.ListFields()},
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from edgematch.certificates import Identity
-from edgematch.errors import BadInput
+from edgematch.errors import BadInput, NotAllowed
 from edgematch.serving import Context, log, refuse
 from edgematch.v1 import sync_pb2 as pb
 from edgematch.v1.edge_pb2 import Ticket, VerifyRequest
@@ -31,6 +31,12 @@ class SyncService(Service):
     def _edge(self, identity: Identity, states: Collection[str] = (ACTIVE,)) -> Edge:
         with self.central.store.read() as connection:
             return edges.authorise(connection, identity, states)
+
+    def _enrolling_edge(self, identity: Identity) -> Edge:
+        edge = self._edge(identity)
+        if edge.central_matching:
+            raise NotAllowed("this edge is not trusted with templates, so nobody can enrol there")
+        return edge
 
     @call
     def Join(self, request: pb.JoinRequest, guest: Identity) -> pb.JoinReply:
@@ -96,10 +102,10 @@ class SyncService(Service):
 
     @call
     def DescribeTicket(self, request: pb.Redemption, identity: Identity) -> Ticket:
-        self._edge(identity)
+        self._enrolling_edge(identity)
         with self.central.store.read() as connection:
             return tickets.describe_ticket(self.central, connection, request.code)[0]
 
     @call
     def RedeemTicket(self, request: pb.Redemption, identity: Identity) -> Ticket:
-        return self.enroller.redeem(self._edge(identity), request)
+        return self.enroller.redeem(self._enrolling_edge(identity), request)

@@ -119,7 +119,7 @@ tickets = Table(
     metadata,
     Column("key", LargeBinary, primary_key=True),
     Column("fingerprint", LargeBinary, nullable=False, unique=True),
-    Column("matcher", Text, nullable=False),
+    Column("matcher", Text, primary_key=True),
     Column("expiry_time", BigInteger, nullable=False),
     Column("operator", Text, nullable=False),
 )

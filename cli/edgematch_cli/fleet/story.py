@@ -131,10 +131,8 @@ class Story:
         self._fleet.wait_for_sync()
         records = [Logged.of(row) for row in operator.log_rows(LogQuery())]
         for record in records[-SHOWN_RECORDS:]:
-            outcome = record.record.reason or record.kind
-            self._say(
-                f"{times.iso(record.time)}  {record.entry.edge or record.record.operator:<10}  {record.subject or ''}: {outcome}"
-            )
+            by, what = record.entry.edge or record.record.operator, record.record.reason or record.kind
+            self._say(f"{times.iso(record.time)}  {by:<10}  {record.subject or ''}: {what}")
         logged = Counter(each.transaction for each in records if each.kind == "decision")
         exactly_once = (
             logged == Counter(answer.transaction for answer in self._answers) and max(logged.values()) == 1

@@ -359,6 +359,7 @@ class Threshold(_message.Message):
     threshold: _builtins.float
     fmr: _builtins.float
     fnmr: _builtins.float
+    """Unset if there were no genuine comparisons to measure it on."""
     basis: _builtins.str
     def __init__(
         self,
@@ -367,14 +368,16 @@ class Threshold(_message.Message):
         version: _builtins.str = ...,
         threshold: _builtins.float = ...,
         fmr: _builtins.float = ...,
-        fnmr: _builtins.float = ...,
+        fnmr: _builtins.float | None = ...,
         basis: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fnmr", b"_fnmr", "fnmr", b"fnmr"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["basis", b"basis", "fmr", b"fmr", "fnmr", b"fnmr", "matcher", b"matcher", "threshold", b"threshold", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fnmr", b"_fnmr", "basis", b"basis", "fmr", b"fmr", "fnmr", b"fnmr", "matcher", b"matcher", "threshold", b"threshold", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__fnmr: _TypeAlias = _typing.Literal["fnmr"]  # noqa: Y015
+    _WhichOneofArgType__fnmr: _TypeAlias = _typing.Literal["_fnmr", b"_fnmr"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__fnmr) -> _WhichOneofReturnType__fnmr | None: ...
 
 Global___Threshold: _TypeAlias = Threshold  # noqa: Y015
 

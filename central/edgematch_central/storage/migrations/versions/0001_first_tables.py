@@ -165,7 +165,7 @@ def upgrade() -> None:
         sa.Column("matcher", sa.Text(), nullable=False),
         sa.Column("expiry_time", sa.BigInteger(), nullable=False),
         sa.Column("operator", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("key"),
+        sa.PrimaryKeyConstraint("key", "matcher"),
         sa.UniqueConstraint("fingerprint"),
     )
     op.create_table(
