@@ -5,6 +5,7 @@ and the pose, lamp and sensor noise from the attempt, so the same numbers give t
 """
 
 import io
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from edgematch.synthetic.seeds import generator
 
 WIDTH, HEIGHT = 96, 112
 
-Plane = NDArray[np.float32]
+Plane = NDArray[Any]
 
 # Picture coordinates: x runs from -1 to 1, and y downwards on the same scale.
 _X, _Y = np.meshgrid(
@@ -84,7 +85,7 @@ def _head(random: np.random.Generator) -> tuple[Plane, Plane, Plane]:
 
 
 def _blob(x: Plane, y: Plane) -> Plane:
-    return np.exp(-np.minimum(x**2 + y**2, 30))
+    return np.asarray(np.exp(-np.minimum(x**2 + y**2, 30)))
 
 
 def _inside(distance: Plane, softness: float) -> Plane:

@@ -7,7 +7,7 @@ own small crops; everything else is derived when it is loaded.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,8 @@ _NOT_A_TEMPLATE = "not a face-wavelet template"
 
 _TEXTURE_SLOPE, _TEXTURE_EVEN = 200, 0.08
 _SHAPE_SLOPE, _SHAPE_EVEN = 25, 1.8
+# The middle alone is fewer patches, which agree by chance more often.
+_SCENERY_COST = 4
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,13 @@ class Filters:
     @property
     def enrolled(self) -> list[Features]:
         return [features_of(crop) for crop in self.crops]
+
+
+class Evidence(NamedTuple):
+    """Natural log odds that the probe shows the enrolled person."""
+
+    texture: float
+    shape: float
 
 
 def features_of(grey: NDArray[Any]) -> Features:
@@ -86,11 +95,15 @@ def filters_from(stored: bytes) -> Filters:
     return Filters.of(crops)
 
 
+def evidence(filters: Filters, probe: Features) -> Evidence:
+    texture = texture_likeness(filters.texture, probe.texture)
+    shape = shape_likeness(filters.shape, probe.shape, middle_only=texture.scenery)
+    cost = _SCENERY_COST * texture.scenery
+    return Evidence(
+        _TEXTURE_SLOPE * (texture.score - _TEXTURE_EVEN) - cost, _SHAPE_SLOPE * (shape - _SHAPE_EVEN) - cost
+    )
+
+
 def similarity(filters: Filters, probe: Features) -> float:
     """About the natural log of the odds that this is the enrolled person."""
-    texture = texture_likeness(filters.texture, probe.texture)
-    by_texture = _TEXTURE_SLOPE * (texture.score - _TEXTURE_EVEN)
-    if texture.scenery:
-        return by_texture
-    by_shape = _SHAPE_SLOPE * (shape_likeness(filters.shape, probe.shape) - _SHAPE_EVEN)
-    return float(np.logaddexp(by_texture, by_shape))
+    return float(np.logaddexp(*evidence(filters, probe)))

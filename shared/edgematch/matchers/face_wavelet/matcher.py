@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgematch.errors import EnrolmentRefused
-from edgematch.matchers.face_wavelet.crops import SIDE, squared
+from edgematch.matchers.face_wavelet.crops import SIDE, squared, without_padding
 from edgematch.matchers.face_wavelet.filters import (
     Features,
     Filters,
+    evidence,
     features_of,
     filters_from,
     similarity,
@@ -22,8 +23,9 @@ from edgematch.samples.picture import read_picture
 
 # Halving stops at about three times the working size, so the last step still has pixels to average.
 _READ_PIXELS = (6 * SIDE) ** 2
-# Below what a turned head scores against one other picture of its owner, and against several.
+# Below what the shape of a turned head scores against one other picture of its owner, and against several.
 _UNLIKE_ONE, _UNLIKE_SEVERAL = -15, -13
+_UNLIKE_IN_TEXTURE = -5
 _EVEN_LIGHT = 0.6
 
 
@@ -33,7 +35,7 @@ class WaveletMatcher:
     sample_kind = FACE
     min_samples = 1
     max_samples = 10
-    operating_point = OperatingPoint(4.0, 0.001, 0.12, "ORL and Yale B faces")
+    operating_point = OperatingPoint(4.0, 0.0014, 0.115, "the worse of ORL and Yale B, 20 people each")
 
     def warm(self) -> None:
         side = np.arange(SIDE, dtype=np.uint8)
@@ -42,7 +44,7 @@ class WaveletMatcher:
         self.compare(self.load(store([ramp])), features_of(ramp))
 
     def extract(self, data: bytes) -> Features:
-        grey = read_picture(data, grey=True, max_pixels=_READ_PIXELS)
+        grey = without_padding(read_picture(data, grey=True, max_pixels=_READ_PIXELS))
         check_size(*grey.shape)
         features = features_of(grey)
         check_detail(features.crop)
@@ -71,13 +73,14 @@ def _check_agreement(samples: Sequence[Features]) -> None:
     if len(judged) < 2:
         return
     agreement = {
-        place: similarity(
+        place: evidence(
             Filters.of([samples[other].crop for other in judged if other != place]), samples[place]
         )
         for place in judged
     }
-    worst = min(agreement, key=agreement.__getitem__)
-    if agreement[worst] < (_UNLIKE_ONE if len(judged) == 2 else _UNLIKE_SEVERAL):
+    worst = min(agreement, key=lambda place: agreement[place].shape)
+    least_shape = _UNLIKE_ONE if len(judged) == 2 else _UNLIKE_SEVERAL
+    if agreement[worst].shape < least_shape and agreement[worst].texture < _UNLIKE_IN_TEXTURE:
         raise EnrolmentRefused(
             "does not look like the other pictures; use crops of one face, framed alike", worst
         )

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edgematch.matchers.face_wavelet.crops import SIDE, Blur, Floats, Packets
+from edgematch.matchers.face_wavelet.crops import MIDDLE, SIDE, Blur, Floats, Packets
 
 _PACKETS = Packets("h", "v")
 # Both bands rising, then both falling. A mirror swaps rising and falling along the rows.
@@ -18,7 +18,7 @@ _IN_MIRROR = [0, 3, 2, 1]
 _CHANNELS = len(_IN_MIRROR)
 _CELLS = 18
 _POOL = Blur(1.6, SIDE - 1, _CELLS)
-_LEAST_CONTRAST = 0.03
+_LEAST_CONTRAST = 0.032
 
 _BLOCK = 4
 _STRIDE = 2
@@ -59,9 +59,10 @@ def shape_views(square: Floats) -> Floats:
     return np.ascontiguousarray([cells, cells[:, ::-1, _IN_MIRROR]])
 
 
-def shape_likeness(views: Floats, probe: Shape) -> float:
+def shape_likeness(views: Floats, probe: Shape, *, middle_only: bool = False) -> float:
     """`views` are those of all the enrolled pictures, joined."""
-    return -float(np.log(_distances(views, probe.blocks, probe.energies) + _LEAST_DISTANCE).mean())
+    distances = _distances(views, probe.blocks, probe.energies)
+    return -float(np.log((distances[MIDDLE] if middle_only else distances) + _LEAST_DISTANCE).mean())
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -13,7 +13,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from edgematch.matchers.face_wavelet.crops import SIDE, Blur, Floats, Packets
+from edgematch.matchers.face_wavelet.crops import MIDDLE, SIDE, Blur, Floats, Packets
 
 Bytes = NDArray[np.int8]
 
@@ -42,8 +42,7 @@ _SHIFT_COST = 0.06
 _MIRROR_WEIGHT = 0.44
 _SMOOTHNESS_WEIGHT, _LEAST_SMOOTHNESS = 0.34, 0.25
 _HARSHNESS_WEIGHT, _MOST_HARSHNESS = 0.028, 1.3
-_MIDDLE = np.s_[..., 2:-2, 2:-2]
-_MOST_FROM_RIM = 0.16
+_USUAL_FROM_RIM, _MOST_FROM_RIM = 0.04, 0.14
 
 
 class Texture(NamedTuple):
@@ -109,10 +108,12 @@ def texture_likeness(filters: Bytes, probe: Texture) -> Likeness:
     """`filters` are those of all the enrolled pictures, stacked."""
     peaks = np.array([_peaks(filters, *view) for view in zip(probe.views, probe.gains, strict=True)])
     whole, middle = (
-        (np.sqrt((part**2).mean((2, 3))) - (0, _SHIFT_COST)).max(1) for part in (peaks, peaks[_MIDDLE])
+        (np.sqrt((part**2).mean((2, 3))) - (0, _SHIFT_COST)).max(1) for part in (peaks, peaks[MIDDLE])
     )
-    scenery = bool(whole[0] - middle[0] > _MOST_FROM_RIM)
-    direct, mirrored = middle if scenery else whole
+    from_rim = whole - middle
+    scenery = bool(from_rim[0] > _MOST_FROM_RIM)
+    # What the rim adds in the mirror too comes from a frame or a vignette.
+    direct, mirrored = middle if scenery else whole - max(from_rim.min() - _USUAL_FROM_RIM, 0)
     return Likeness(float(direct - _MIRROR_WEIGHT * mirrored - probe.chance), scenery)
 
 
