@@ -86,8 +86,8 @@ class Blur:
         distances = (np.arange(inputs) - centres[:, None]) / sigma
         # The tail is cut off, because arithmetic on subnormal numbers is very slow.
         weights = np.exp(-(distances**2) / 2) * (np.abs(distances) < 4)
-        self._down: Floats = (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+        self._down = (weights / weights.sum(1, keepdims=True)).astype(np.float32)
         self._across = self._down.T.copy()
 
     def of(self, planes: Floats) -> Floats:
-        return self._down @ planes @ self._across
+        return np.asarray(self._down @ planes @ self._across)
