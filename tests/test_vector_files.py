@@ -88,14 +88,17 @@ def test_a_training_table_reads_the_same_in_every_form(data):
 
 
 def test_gaps_repeats_and_constants_are_dealt_with_and_reported():
-    data = b"who,a,b,c,age\nx,1,2,9,30\nx,1,2,9,30\nx,NaN,3,9,30\ny,4,5,9,40\n,7,7,9,50\n"
+    data = b"who,a,b,c,age\nx,1,2,9,30\nx,1,2,9,30\nx,NaN,3,9,30\ny,4,5,8,40\n,7,7,9,50\ny,6,7,8,41\n"
     table = read_people(data, "who", ("Age",))
-    assert (table.columns, table.people.vectors.tolist()) == (["a", "b", "c"], [[1, 2, 9], [4, 5, 9]])
+    assert (table.columns, table.people.vectors.tolist()) == (
+        ["a", "b", "c"],
+        [[1, 2, 9], [4, 5, 8], [6, 7, 8]],
+    )
     assert table.notes == [
         "left out, being no measurement: age",
         "left out 2 rows with a missing or infinite value, first on line 4",
         "left out 1 row repeating an earlier one, first on line 3",
-        "constant, so given no weight: c",
+        "constant within each person, so given no weight: c",
     ]
 
 

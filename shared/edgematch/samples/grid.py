@@ -71,7 +71,7 @@ def _number(text: NDArray[np.uint8], at: int) -> tuple[float, int]:
         at += 1 + int(text[at + 1] == _MINUS or text[at + 1] == _PLUS)
         exponent, first = 0, at
         while at < end and _ZERO <= text[at] <= _NINE and exponent < 1000:
-            exponent, at = exponent * 10 + np.int64(text[at]) - _ZERO, at + 1
+            exponent, at = exponent * 10 + int(np.int64(text[at])) - _ZERO, at + 1
         power, digits = power + direction * exponent, min(digits, at - first)
     if digits == 0 or abs(power) >= len(_POWERS_OF_TEN):
         return 0.0, -1

@@ -231,7 +231,7 @@ def _seconds(clock: Column, unit: float | None) -> Column:
     if (seconds := forward.sum() * unit) < MIN_SECONDS:
         raise BadInput(f"lasts only {seconds:.2g} s; check the unit of its time column")
     # Whole microseconds: an epoch time has no finer digits, and must give the same result.
-    return np.rint((clock - clock[0]) * (unit * 1e6)) / 1e6
+    return np.asarray(np.rint((clock - clock[0]) * (unit * 1e6)) / 1e6)
 
 
 def _pen_down(columns: Mapping[str, Column]) -> NDArray[np.bool_] | None:

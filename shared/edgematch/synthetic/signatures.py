@@ -82,7 +82,7 @@ class Writer:
         path = _path(plan, progress) * placing * UNITS_PER_MM + complex(*random.uniform(4000, 6000, 2))
         path += random.normal(0, 0.7, len(time)) + 1j * random.normal(0, 0.7, len(time))
 
-        airborne = ((progress[self._in_air] > 0.15) & (progress[self._in_air] < 0.85)).any(axis=0)
+        airborne = np.asarray(((progress[self._in_air] > 0.15) & (progress[self._in_air] < 0.85)).any(axis=0))
         came_by_air = np.append(True, airborne[:-1])
         pressure = plan.pressure[0] + np.diff(plan.pressure) @ progress[1:]
         # The pen takes a few samples to settle after it lands.

@@ -61,6 +61,12 @@ class People:
         freedom = max(len(self.person) - len(self), 1)
         return np.asarray((self.vectors - self.means[self.person]) * (len(self.person) / freedom) ** 0.5)
 
+    @cached_property
+    def measured(self) -> NDArray[np.bool_]:
+        """Columns that vary within someone. Others are constants, or attributes such as a staff number."""
+        firsts = np.array([rows[0] for rows in self.rows])
+        return np.asarray((self.vectors != self.vectors[firsts[self.person]]).any(axis=0))
+
     def only(self, chosen: Numbers, most_samples: int | None = None) -> "People":
         rows = np.concatenate([self.rows[person][:most_samples] for person in chosen])
         return People.of(self.vectors[rows], self.person[rows])
@@ -103,9 +109,10 @@ def read_people(data: bytes, subject: str | None = None, ignore: tuple[str, ...]
     _note_rows(notes, np.setdiff1d(lines[complete], lines[kept]), "repeating an earlier one")
 
     columns = [table.header[position] for position in positions]
-    constant = np.flatnonzero(np.ptp(vectors[kept], axis=0) == 0)
-    _note_columns(notes, [columns[at] for at in constant], "constant, so given no weight")
-    return TrainingTable(People.of(vectors[kept], owners[kept]), columns, notes)
+    people = People.of(vectors[kept], owners[kept])
+    constant = [columns[at] for at in np.flatnonzero(~people.measured)]
+    _note_columns(notes, constant, "constant within each person, so given no weight")
+    return TrainingTable(people, columns, notes)
 
 
 def _table(data: bytes, subject: str | None, notes: list[str]) -> tuple[Table, int]:

@@ -42,7 +42,9 @@ class Trainer:
     def fit(self, pipeline: Pipeline) -> Space:
         scaling, reducer = self._scaled(pipeline.scaling)
         layers, clusters = _CLASSIFIERS[pipeline.classifier](reducer, pipeline)
-        return Space(scaling, [Layer(*(np.float32(part) for part in layer)) for layer in layers], clusters)
+        return Space(
+            scaling, [Layer(w.astype(np.float32), b.astype(np.float32)) for w, b in layers], clusters
+        )
 
 
 def with_virtual_samples(people: People) -> People:

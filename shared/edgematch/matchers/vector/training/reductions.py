@@ -24,7 +24,7 @@ LEAST_BETWEEN = 0.5
 
 class Reduced(NamedTuple):
     people: People
-    to_columns: Callable[[Array], NDArray[np.floating]]
+    to_columns: Callable[[NDArray[np.floating]], NDArray[np.floating]]
     """Turns weights on these coordinates into weights on the scaled columns."""
 
 
@@ -34,15 +34,15 @@ class Separated(NamedTuple):
 
 
 def fit_scaling(kind: str, people: People) -> Scaling:
-    varies = np.ptp(people.vectors, axis=0) > 0
-    knee = float(people.vectors[:, varies].std()) if kind == "log" else 0.0
+    varies = people.measured
+    knee = float(people.vectors.compress(varies, axis=1).std()) if kind == "log" else 0.0
     people = people.at(compressed(people.vectors, knee))
     variances = people.vectors.var(axis=0)
     if kind == "spread":
-        # The floor is for a column on which nobody ever varied, such as a rounded height.
+        # The floor is for a column that hardly ever varies, such as a rounded height.
         variances = np.maximum(np.mean(people.residuals**2, axis=0), 1e-3 * variances)
     else:
-        variances[:] = variances.mean()
+        variances[:] = variances[varies].mean()
     factor = np.divide(1, np.sqrt(variances), out=np.zeros(len(varies)), where=varies & (variances > 0))
     return Scaling(np.array(knee), people.vectors.mean(axis=0), factor)
 
@@ -59,29 +59,25 @@ class Reducer:
             return self._selected(dimensions)
         if kind == "ica":
             return self._independent(dimensions)
-        kept = slice(dimensions if kind == "pca" else None)
-        return Reduced(
-            self.people.at(self._components[:, kept]),
-            lambda weights: self._axes[:, kept] @ np.float32(weights),
-        )
+        axes, components = (part[:, : dimensions if kind == "pca" else None] for part in self._principal)
+        return Reduced(self.people.at(components), lambda weights: axes @ weights.astype(axes.dtype))
 
     @cached_property
-    def _components(self) -> Array:
-        return np.asarray(self.people.vectors @ self._axes)
-
-    @cached_property
-    def _axes(self) -> NDArray[np.float32]:
-        centred = self.people.vectors - self.people.vectors.mean(axis=0)
-        rows, columns = centred.shape
-        if rows >= columns:
-            pca = PCA(svd_solver="covariance_eigh").fit(centred)
-            variances, axes = pca.explained_variance_, pca.components_.T
-        else:
-            # With fewer rows than columns, the rows' own products are by far the smaller problem.
-            variances, mixes = np.linalg.eigh(centred @ centred.T)
-            variances, axes = variances[::-1], centred.T @ mixes[:, ::-1][:, :MOST_AXES]
-        axes = axes[:, : min(np.count_nonzero(variances > 1e-10 * variances[0]), MOST_AXES)]
-        return np.asarray(axes / np.linalg.norm(axes, axis=0), np.float32)
+    def _principal(self) -> tuple[NDArray[np.floating], Array]:
+        """The axes as columns, and the rows' coordinates along them."""
+        vectors = self.people.vectors
+        if len(vectors) >= vectors.shape[1]:
+            pca = PCA(svd_solver="covariance_eigh").fit(vectors)
+            axes = pca.components_[: _rank(pca.explained_variance_)].T
+            return axes, vectors @ axes
+        # With fewer rows than columns, the rows' own products are by far the smaller problem.
+        centre = vectors.mean(axis=0)
+        centred = vectors - centre
+        squares, mixes = np.linalg.eigh(centred @ centred.T)
+        kept = slice(None, -1 - _rank(squares), -1)
+        lengths, mixes = np.sqrt(squares[kept]), mixes[:, kept]
+        axes = ((mixes / lengths).T.astype(np.float32) @ centred.astype(np.float32)).T
+        return axes, mixes * lengths + centre.astype(np.float32) @ axes
 
     def _independent(self, dimensions: int) -> Reduced:
         """The components of least kurtosis: people who fall into groups make a flat-topped one."""
@@ -97,12 +93,16 @@ class Reducer:
         ratio = self.people.means.var(axis=0) / (np.mean(self.people.residuals**2, axis=0) + 1e-12)
         best = np.argsort(-ratio)[: min(dimensions, np.count_nonzero(ratio))]
 
-        def to_columns(weights: Array) -> Array:
+        def to_columns(weights: NDArray[np.floating]) -> Array:
             whole = np.zeros((len(ratio), weights.shape[1]))
             whole[best] = weights
             return whole
 
         return Reduced(self.people.at(self.people.vectors[:, best]), to_columns)
+
+
+def _rank(variances: Array) -> int:
+    return min(int(np.count_nonzero(variances > 1e-9 * variances.max())), MOST_AXES)
 
 
 def _cube(sources: Array) -> tuple[Array, Array]:

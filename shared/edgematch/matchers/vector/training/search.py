@@ -83,17 +83,16 @@ def train(
 
 
 def _references(people: People, wanted: int | None) -> int:
-    counts = np.sort(np.bincount(people.person))[::-1]
-    # Most of the people should leave a row over to verify with.
-    typical = counts[max(FEWEST_PEOPLE, np.count_nonzero(counts > 1) // 2) - 1 :][:1].sum()
-    references = wanted or int(np.clip(typical - 1, 1, USUAL_REFERENCES))
+    counts = np.bincount(people.person)
+    # Most of the people, and enough of them, should leave a row over to verify with.
+    most = max(FEWEST_PEOPLE, int(np.count_nonzero(counts > 1)) // 2)
+    fitting = (size for size in range(USUAL_REFERENCES, 1, -1) if np.count_nonzero(counts > size) >= most)
+    references = wanted or next(fitting, 1)
     if (enough := np.count_nonzero(counts > references)) < FEWEST_PEOPLE:
         raise BadInput(
             f"training needs at least {FEWEST_PEOPLE} people with {references + 1} or more different"
             f" rows each, and the table has {enough}"
         )
-    if not np.ptp(people.vectors, axis=0).any():
-        raise BadInput("every column is constant")
     return references
 
 
@@ -125,7 +124,7 @@ def _options(wish: Choice | None, options: Sequence[Choice]) -> Sequence[Choice]
 
 
 def _dimensions(people: People, wanted: int | None) -> list[int]:
-    rows, columns = len(people.person), int(np.count_nonzero(np.ptp(people.vectors, axis=0)))
+    rows, columns = len(people.person), int(people.measured.sum())
     if wanted:
         return [min(wanted, columns)]
     most = min(columns, rows // 3)
