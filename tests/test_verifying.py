@@ -6,12 +6,9 @@ import signal
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import pytest
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from edgematch.errors import BadInput
-from edgematch.rpc import socket_address
 from edgematch.samples import Sample
 from edgematch.synthetic.faces import Person
 from edgematch.v1.admin_pb2 import PolicyChange
@@ -170,11 +167,10 @@ def test_no_file_or_log_line_shows_an_id_a_name_or_a_sample(shared_fleet, door, 
 
 def test_a_second_daemon_is_refused_and_the_first_stops_cleanly(edgematch, door):
     assert "already running" in edgematch("edge", "run", door.folder, expect=2).stderr
-    with socket_address(door.folder) as address, grpc.insecure_channel(address) as channel:
-        status = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=10).status
-    assert status == health_pb2.HealthCheckResponse.SERVING
+    assert door.sensor.is_serving()
     door.send(signal.SIGTERM)
     assert door.process.wait(30) == 0 and door.events("stopped")
+    assert not door.sensor.is_serving()
 
 
 def test_a_deep_folder_and_a_socket_group(shared_fleet, door, tmp_path):

@@ -7,6 +7,7 @@ that finish while a commit is under way share the next one.
 import os
 import sqlite3
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -48,7 +49,8 @@ class Note:
     history: History | None = None
     chunks: Sequence[Chunk] = ()
     request: bytes | None = None
-    outcome: str | StorageError | None = None
+    written: bool = False
+    failure: StorageError | None = None
 
 
 class Journal:
@@ -58,7 +60,7 @@ class Journal:
         """Why the last write failed, until one succeeds."""
         self.on_append: Callable[[], object] = lambda: None
         self._writing, self._reading = threading.Lock(), threading.Lock()
-        self._waiting: list[Note] = []
+        self._waiting: deque[Note] = deque()
         try:
             self._writer = open_database(self.path, schema.JOURNAL)
             self._reader = sqlite_files.connect(self.path)
@@ -84,14 +86,17 @@ class Journal:
 
     def append(self, note: Note) -> str:
         """Returns the transaction id, once the record would survive a power cut."""
-        self._waiting.append(note)
+        self.append_many([note])
+        return transaction_id(note.record.incarnation, note.record.sequence)
+
+    def append_many(self, notes: Sequence[Note]) -> None:
+        self._waiting.extend(notes)
         with self._writing:
-            if note.outcome is None:
-                self._commit([self._waiting.pop(0) for _ in range(len(self._waiting))])
-        if isinstance(note.outcome, str):
-            self.on_append()
-            return note.outcome
-        raise note.outcome or StorageError("the journal dropped a record")
+            if not notes[-1].written and not notes[-1].failure:
+                self._commit([self._waiting.popleft() for _ in range(len(self._waiting))])
+        if not notes[-1].written:
+            raise notes[-1].failure or StorageError("the journal dropped a record")
+        self.on_append()
 
     def _commit(self, notes: list[Note]) -> None:
         chain = self.live
@@ -114,7 +119,7 @@ class Journal:
                     _remember(connection, note)
         except StorageError as error:
             for note in notes:
-                note.outcome = error
+                note.failure = error
             return
         chain.last, chain.last_hash = sequence, previous
         for note in notes:
@@ -122,7 +127,7 @@ class Journal:
                 self.histories[note.record.subject] = note.history
             elif note.history:
                 self.histories.pop(note.record.subject, None)
-            note.outcome = transaction_id(chain.id, note.record.sequence)
+            note.written = True
 
     def fingerprint(self, record: bytes) -> bytes:
         """Stored beside a record, so that the edge does not sign one that was altered on its disk."""

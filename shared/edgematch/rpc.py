@@ -25,7 +25,6 @@ CONTROLLER_NAME = "controller.edgematch"
 SOCKET_FILE = "edge.sock"
 MAX_MESSAGE_BYTES = MAX_SAMPLE_BYTES + 2**20
 _MAX_SOCKET_PATH = 100
-_HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 
 Options = list[tuple[str, int | str]]
 
@@ -104,17 +103,25 @@ def check_address(address: str) -> str:
     return address
 
 
+def is_serving(channel: grpc.Channel) -> bool:
+    from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+    from grpc_health.v1.health_pb2_grpc import HealthStub
+
+    try:
+        return bool(
+            HealthStub(channel).Check(HealthCheckRequest(), timeout=3).status == HealthCheckResponse.SERVING
+        )
+    except grpc.RpcError:
+        return False
+
+
 def first_reachable(
     addresses: Sequence[str], credentials: grpc.ChannelCredentials
 ) -> tuple[str, grpc.Channel]:
     """A channel to the first replica that answers; to the last if none does, so that calls say why."""
     for address in addresses[:-1]:
         channel = grpc.secure_channel(address, credentials, CONTROLLER_OPTIONS)
-        try:
-            check: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(_HEALTH_CHECK)
-            check(b"", timeout=3)
-        except grpc.RpcError:
-            channel.close()
-        else:
+        if is_serving(channel):
             return address, channel
+        channel.close()
     return addresses[-1], grpc.secure_channel(addresses[-1], credentials, CONTROLLER_OPTIONS)

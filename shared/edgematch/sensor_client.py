@@ -10,7 +10,7 @@ import grpc
 
 from edgematch.errors import BadInput, Unreachable
 from edgematch.names import check_id
-from edgematch.rpc import CHANNEL_OPTIONS, error_of, socket_address
+from edgematch.rpc import CHANNEL_OPTIONS, error_of, is_serving, socket_address
 from edgematch.samples import Sample
 from edgematch.v1 import edge_pb2 as pb
 from edgematch.v1.edge_pb2_grpc import EdgeStub
@@ -27,7 +27,12 @@ class Sensor:
     def __init__(self, edge_folder: str | os.PathLike[str], timeout: float = 30) -> None:
         self._folder, self._timeout, self._open = edge_folder, timeout, ExitStack()
         address = self._open.enter_context(socket_address(edge_folder))
-        self._stub = EdgeStub(self._open.enter_context(grpc.insecure_channel(address, CHANNEL_OPTIONS)))
+        self._channel = self._open.enter_context(grpc.insecure_channel(address, CHANNEL_OPTIONS))
+        self._stub = EdgeStub(self._channel)
+
+    def is_serving(self) -> bool:
+        """The edge's health check: false if it is not running, cannot write its journal, or is revoked."""
+        return is_serving(self._channel)
 
     def verify(self, subject: str, *samples: Sample, request_id: str = "") -> pb.Answer:
         """Give each attempt its own `request_id` to be able to send it again safely."""

@@ -43,10 +43,10 @@ def _rewrite(path: Path, old: str, new: str) -> None:
 
 
 @contextmanager
-def temporary_fleet() -> Iterator["Fleet"]:
+def temporary_fleet(database: str | None = None) -> Iterator["Fleet"]:
     """For a command's main thread: nothing is left running or on disk, even if it is told to stop."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with TemporaryDirectory(prefix="edgematch-") as folder, Fleet(Path(folder)) as fleet:
+    with TemporaryDirectory(prefix="edgematch-") as folder, Fleet(Path(folder), database) as fleet:
         yield fleet
 
 
