@@ -102,7 +102,7 @@ def _outside_validity(subject: Subject, local: datetime | None) -> Ruling | None
 
 
 def _grants_at(rules: Rules, site: Site | None, edge: str) -> list[Grant]:
-    return [grant for grant in rules.grants if site and edge in grant.edges]
+    return [grant for grant in rules.grants if site and (site.name in grant.sites or edge in grant.edges)]
 
 
 def _grants_to(subject: Subject, grants: list[Grant]) -> list[Grant]:

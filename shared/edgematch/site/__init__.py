@@ -1,0 +1,1 @@
+"""Running a site: rules as text, people in bulk, and attendance."""
