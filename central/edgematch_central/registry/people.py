@@ -12,6 +12,7 @@ from edgematch.decision.decide import pin_digest
 from edgematch.errors import BadInput
 from edgematch.models import current_version
 from edgematch.names import check_id, check_text
+from edgematch.site.details import check_groups, check_period
 from edgematch.v1.admin_pb2 import Changed, Code, Details, PeoplePage, Person
 from edgematch.v1.state_pb2 import Denial, Pin, Subject
 from edgematch_central.controller import Controller
@@ -21,7 +22,6 @@ from edgematch_central.storage.store import Write
 
 PAGE_PEOPLE = 2000
 MAX_PEOPLE_PER_CALL = 5000
-MAX_GROUPS = 100
 PIN_DIGITS = 8
 LONGEST_PIN_SECONDS = 366 * times.DAY
 
@@ -101,15 +101,12 @@ def _apply(details: Details, subject: Subject) -> list[str]:
     """Returns the names of the fields that this changed."""
     altered = []
     for name, check in (("name", check_text), ("valid_from", _check_date), ("valid_until", _check_date)):
-        if details.HasField(name) and getattr(details, name) != getattr(subject, name):  # type: ignore[arg-type]
-            setattr(subject, name, check(getattr(details, name), name))
+        value = check(getattr(details, name), name.replace("_", " "))
+        if details.HasField(name) and value != getattr(subject, name):  # type: ignore[arg-type]
+            setattr(subject, name, value)
             altered.append(name)
-    if "" < subject.valid_until < subject.valid_from:
-        raise BadInput(f"valid until {subject.valid_until} is before valid from {subject.valid_from}")
-    groups = sorted({check_text(group, "a group's name") for group in details.groups.names if group})
-    if len(groups) > MAX_GROUPS:
-        raise BadInput(f"a person can be in at most {MAX_GROUPS} groups")
-    if details.HasField("groups") and groups != list(subject.groups):
+    check_period(subject.valid_from, subject.valid_until)
+    if details.HasField("groups") and (groups := check_groups(details.groups.names)) != list(subject.groups):
         subject.groups[:] = groups
         altered.append("groups")
     return altered
@@ -127,9 +124,18 @@ def _check_count(people: Sequence[object]) -> None:
         raise BadInput(f"one call takes at most {MAX_PEOPLE_PER_CALL} people")
 
 
-def suspend(central: Controller, write: Write, ids: Sequence[str], by_import: bool) -> Changed:
+def _keys_of(central: Controller, connection: Connection, ids: Sequence[str]) -> list[bytes]:
     _check_count(ids)
-    keys = {subjects.key_of(central, write.connection, subject_id) for subject_id in ids}
+    columns, by_lookup = tables.subjects.c, {central.people.lookup(check_id(each)): each for each in ids}
+    query = select(columns.lookup, columns.key).where(columns.lookup.in_(by_lookup))
+    found = dict(connection.execute(query).all())
+    return [
+        found.get(lookup) or subjects.key_of(central, connection, by_lookup[lookup]) for lookup in by_lookup
+    ]
+
+
+def suspend(central: Controller, write: Write, ids: Sequence[str], by_import: bool) -> Changed:
+    keys = _keys_of(central, write.connection, ids)
     standing = denials.about(write.connection, keys)
     # One made by hand is added even beside an import's, so that the next import cannot lift it.
     due = [key for key in keys if all(each.by_import != by_import for each in standing.suspensions(key))]
@@ -140,8 +146,7 @@ def suspend(central: Controller, write: Write, ids: Sequence[str], by_import: bo
 
 
 def resume(central: Controller, write: Write, ids: Sequence[str], by_import: bool) -> Changed:
-    _check_count(ids)
-    keys = {subjects.key_of(central, write.connection, subject_id) for subject_id in ids}
+    keys = _keys_of(central, write.connection, ids)
     standing, count = denials.about(write.connection, keys), 0
     for key in keys:
         if lifts := [each.id for each in standing.suspensions(key) if each.by_import or not by_import]:
@@ -184,10 +189,12 @@ def drop_lapsed(central: Controller) -> None:
     columns = tables.subjects.c
     ended = columns.valid_until != "", columns.valid_until < subjects.last_valid_day(times.now())
     due = select(columns.key).where(columns.groups.is_not(None), *ended).limit(MAX_PEOPLE_PER_CALL)
-    with central.store.write() as write:
-        lapsed = list(
-            subjects.where(central, write.connection, columns.key.in_(due.scalar_subquery().correlate(None)))
-        )
-        subjects.save(central, write, lapsed)
-        for person in lapsed:
-            write.record(Kind.LAPSED, person.subject.key)
+    while True:
+        with central.store.write() as write:
+            keys = list(write.connection.scalars(due))
+            lapsed = list(subjects.where(central, write.connection, columns.key.in_(keys)))
+            subjects.save(central, write, lapsed)
+            for key in keys:
+                write.record(Kind.LAPSED, key)
+        if len(lapsed) < MAX_PEOPLE_PER_CALL:
+            return

@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING
 import click
 
 from edgematch import times
+from edgematch.errors import BadInput, NotFound
 from edgematch.samples import read_sample
-from edgematch_cli import subject_privacy
+from edgematch_cli import subject_bulk, subject_privacy, subject_simulate
 from edgematch_cli.commands.sync import timeout_option
 from edgematch_cli.connect import SPAN, TIME, with_operator
 from edgematch_cli.documents import document, report
 from edgematch_cli.output import json_option, print_json, print_table
+from edgematch_cli.subject_bulk import matcher_option
 from edgematch_cli.subject_privacy import id_argument, print_person
 
 if TYPE_CHECKING:
     from edgematch.operator_client import Operator
     from edgematch.v1.admin_pb2 import Changed, Person
 
-matcher_option = click.option("--matcher", default="signature", show_default=True)
 wait_option = click.option(
     "--wait", is_flag=True, help="Exit 1, naming them, unless every edge confirms in time."
 )
@@ -29,7 +30,7 @@ def command() -> None:
     """Enrol people, and decide who may still pass."""
 
 
-for each in subject_privacy.COMMANDS:
+for each in (*subject_bulk.COMMANDS, *subject_privacy.COMMANDS, subject_simulate.simulate):
     command.add_command(each)
 
 
@@ -88,15 +89,18 @@ def set_details(
     """Add a person without enrolling them, or change their name, groups or dates."""
     from edgematch.v1.admin_pb2 import Details
 
+    try:
+        known = bool(operator.person(subject))
+    except NotFound:
+        known = False
     listed = Details.Groups(names=groups) if groups else None
     changed = operator.put(
         [Details(id=subject, name=name, groups=listed, valid_from=valid_from, valid_until=valid_until)]
     )
-    report(
-        as_json,
-        document(operator.person(subject)),
-        f"Saved {subject}." if changed.count else "Nothing to change.",
-    )
+    person = operator.person(subject)
+    # A mistyped id makes a new person, which the operator should see.
+    done = f"Changed {subject}." if known else f"Added {subject}, who is new."
+    report(as_json, document(person), done if changed.count else "Nothing to change.")
 
 
 @command.command("list")
@@ -212,6 +216,8 @@ def ticket(operator: Operator, subject: str, matcher: str, valid: float, as_json
 @with_operator
 def pin(operator: Operator, subject: str, valid: float, withdraw: bool, as_json: bool) -> None:
     """Print a PIN for someone whom the sensor cannot read. It works offline, and is logged as a PIN."""
+    if not valid:
+        raise BadInput("--valid must be longer than 0; --withdraw takes a PIN away")
     code = operator.issue_pin(subject, 0 if withdraw else valid)
     fields = {"pin": code.code or None, "expiry_time": times.iso(code.expiry_time) if code.code else None}
     report(as_json, fields, code.code or f"{subject} has no PIN.")
