@@ -14,13 +14,31 @@ if TYPE_CHECKING:
     from edgematch.audit.records import Logged
 
 _LINE = "{:<19}  {:<16}  {:<14}  {:<14}  {}"
+_HEADER = _LINE.format("time", "kind", "by", "subject", "what")
 _UNSHOWN_DETAILS = ("certificate",)
 
 
-def print_records(records: Iterable["Logged"], *, live: bool = False) -> None:
-    click.secho(_LINE.format("time", "kind", "by", "subject", "what"), bold=True)
+def print_records(records: Iterable["Logged"]) -> None:
+    click.secho(_HEADER, bold=True)
     for logged in records:
-        print(printable(_line(logged)), flush=live)
+        print(printable(_line(logged)))
+
+
+def print_live(records: Iterable["Logged"], as_json: bool) -> None:
+    """A line for each record the moment it comes, and at Ctrl-C the way to go on from there."""
+    if not as_json:
+        click.secho(_HEADER, bold=True)
+    cursor = None
+    try:
+        for logged in records:
+            line = json.dumps(logged.document(), ensure_ascii=False) if as_json else printable(_line(logged))
+            print(line)
+            cursor = logged.cursor
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        if cursor:
+            click.echo(f"\nTo go on from here, add: --after {cursor}", err=True, nl=False)
+        raise
 
 
 def _line(logged: "Logged") -> str:
@@ -32,7 +50,7 @@ def _line(logged: "Logged") -> str:
         matchers = "+".join(each.matcher for each in record.comparisons)
         score = f" ({matchers or 'best'} {record.score:.3g})" if record.HasField("score") else ""
         what.insert(0, ("accepted" if record.accepted else f"rejected: {record.reason}") + score)
-    if record.clock_suspect:
+    if logged.clock_suspect:
         what.append("[the edge's clock was wrong]")
     if entry.quarantine:
         what.append(f"[{entry.quarantine}]")

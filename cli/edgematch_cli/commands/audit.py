@@ -1,16 +1,15 @@
 from __future__ import annotations
 
-import json
 from typing import TYPE_CHECKING
 
 import click
 
 from edgematch import times
-from edgematch_cli import audit_evidence
+from edgematch_cli import audit_attendance, audit_evidence, audit_report
 from edgematch_cli.audit_filters import with_query
 from edgematch_cli.connect import with_operator
 from edgematch_cli.documents import local_time
-from edgematch_cli.log_lines import print_json_array, print_records
+from edgematch_cli.log_lines import print_json_array, print_live, print_records
 from edgematch_cli.output import json_option, print_json, print_table
 
 if TYPE_CHECKING:
@@ -23,13 +22,15 @@ def command() -> None:
     """Read, prove and export the log."""
 
 
-for each in audit_evidence.COMMANDS:
+for each in (*audit_evidence.COMMANDS, audit_attendance.attendance, audit_report.report):
     command.add_command(each)
 
 
 @command.command("list")
 @click.option("--follow", is_flag=True, help="Go on printing new records; with --json, one document a line.")
-@click.option("--after", metavar="CURSOR", help="Start after the record with this `cursor` in the JSON.")
+@click.option(
+    "--after", metavar="CURSOR", help="Start after this `cursor` of the JSON, or the one printed at Ctrl-C."
+)
 @json_option
 @with_operator
 @with_query
@@ -41,13 +42,12 @@ def list_records(operator: Operator, query: LogQuery, follow: bool, after: str |
     if after:
         query.start = following.start_after(operator, after)
     records = following.follow(operator, query) if follow else map(Logged.of, operator.log_rows(query))
-    if not as_json:
-        print_records(records, live=follow)
-    elif follow:
-        for logged in records:
-            print(json.dumps(logged.document(), ensure_ascii=False), flush=True)
-    else:
+    if follow:
+        print_live(records, as_json)
+    elif as_json:
         print_json_array(logged.document() for logged in records)
+    else:
+        print_records(records)
 
 
 @command.command()
