@@ -18,6 +18,7 @@ from edgematch_edge import upkeep
 from edgematch_edge.deciders import Deciders
 from edgematch_edge.edge import Edge
 from edgematch_edge.enrolment import Enrolment
+from edgematch_edge.kiosk import open_kiosk
 from edgematch_edge.outputs import Outputs
 from edgematch_edge.sensors import Sensors
 from edgematch_edge.service import EdgeService
@@ -44,13 +45,14 @@ async def _serve(edge: Edge, address: str) -> None:
     verifier, enrolment = Verifier(edge, link), Enrolment(edge, link)
     sensors, outputs = Sensors(edge, verifier, workers), Outputs(edge, workers.waited)
     verifier.listeners.append(outputs.tell)
+    kiosk = open_kiosk(edge, verifier, enrolment, workers)
     await workers.run(_warm, edge)
     server = serving.new_server()
     add_EdgeServicer_to_server(EdgeService(edge, verifier, enrolment, workers), server)
     health = serving.Health(server)
     _listen(server, edge, address)
     try:
-        async with serving.running(server):
+        async with serving.running(server), kiosk:
             await health.set(True)
             log(
                 "started",

@@ -127,8 +127,8 @@ class EdgeSettings(Settings):
     identify: bool = False
     identify_false_finds: float = Field(0.001, gt=0, lt=1)
     kiosk: KioskSettings | None = None
-    sensor: list[AnySensor] = []
-    output: list[AnyOutput] = []
+    sensor: tuple[AnySensor, ...] = ()
+    output: tuple[AnyOutput, ...] = ()
 
 
 def load_settings(folder: Path) -> EdgeSettings:
