@@ -3,13 +3,17 @@ BIN := .venv/bin
 PROTOS := $(wildcard protos/edgematch/v1/*.proto)
 GENERATED ?= shared
 
-.PHONY: demo test lint protos check-protos
+.PHONY: demo test test-postgres lint protos check-protos
 
 demo: .venv/.base
 	$(BIN)/edgematch demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n 3 --dist loadfile
+
+# The fault and audit tests again, with their controller on PostgreSQL.
+test-postgres: .venv/.dev
+	EDGEMATCH_TEST_DATABASE=postgresql $(BIN)/pytest -n 3 --dist loadfile $(ON_POSTGRES)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

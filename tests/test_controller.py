@@ -10,12 +10,11 @@ import grpc
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 from sqlalchemy import text
 
 from edgematch.audit.chain import Kind
 from edgematch.errors import BadInput, NotFound, StorageError
-from edgematch.rpc import CONTROLLER_OPTIONS
+from edgematch.rpc import CONTROLLER_OPTIONS, is_serving
 from edgematch.samples import Sample
 from edgematch.v1.admin_pb2 import Details, EnrolRequest, PolicyChange
 from edgematch_central.controller import Controller
@@ -112,9 +111,13 @@ def test_one_persons_records_are_found_across_blocks_and_pages(each_fleet):
 
 def test_a_change_without_a_record_does_not_commit(each_fleet):
     before = each_fleet.operator.status().revision
-    with closing(Controller(each_fleet.controller.folder)) as central:
-        with pytest.raises(AssertionError, match="without an audit record"), central.store.write() as write:
-            write.next_revision()
+    refused = pytest.raises(AssertionError, match="without an audit record")
+    with (
+        closing(Controller(each_fleet.controller.folder)) as central,
+        refused,
+        central.store.write() as write,
+    ):
+        write.next_revision()
     assert each_fleet.operator.status().revision == before
 
 
@@ -150,12 +153,9 @@ def test_health_metrics_and_a_second_daemon(edgematch, each_fleet, tmp_path):
     each_fleet.controller.start()
     credentials = grpc.ssl_channel_credentials(profile.authority, profile.key, profile.certificate)
     with grpc.secure_channel(each_fleet.address, credentials, CONTROLLER_OPTIONS) as channel:
-        status = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=10).status
-    assert status == health_pb2.HealthCheckResponse.SERVING
-    assert (
-        'edgematch_fleet_connected{edge="quiet"} 0.0'
-        in urllib.request.urlopen(f"http://{metrics}/").read().decode()
-    )
+        assert is_serving(channel)
+    scraped = urllib.request.urlopen(f"http://{metrics}/").read().decode()
+    assert 'edgematch_fleet_connected{edge="quiet"} 0.0' in scraped
     assert "already running" in edgematch("central", "run", folder, expect=2).stderr
     refusal = edgematch("central", "run", tmp_path / "twin", expect=2).stderr
     assert refusal.count("\n") == 1 and f"cannot listen on {each_fleet.address}" in refusal

@@ -1,5 +1,7 @@
 """The decision alone: no daemon, no disk and no matcher."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -97,7 +99,7 @@ def test_a_forger_gets_five_tries_and_then_one_per_thirty_seconds(pauses):
             tries.append(at)
         else:
             assert answer.reason == "locked_out" and len(tries) >= 5 and at < tries[-1] + 30
-    assert all(later >= earlier + 30 - 1e-9 for earlier, later in zip(tries[4:], tries[5:], strict=False))
+    assert all(later >= earlier + 30 - 1e-9 for earlier, later in pairwise(tries[4:]))
 
 
 def test_margins_of_two_biometrics_add():

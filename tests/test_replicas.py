@@ -90,8 +90,8 @@ def test_nothing_is_lost_doubled_or_skipped_when_a_replica_and_postgresql_die(ed
 def test_a_write_at_one_replica_wakes_the_others(postgres, tmp_path):
     url = postgres.new_database()
     with Fleet(tmp_path, url) as fleet, postgres.connect(url) as listener:
-        listening = "SELECT count(*) FROM pg_stat_activity WHERE query = 'LISTEN edgematch' AND datname = current_database()"
-        eventually(lambda: listener.execute(listening).fetchone() == (1,))
+        listening = "SELECT count(*) FROM pg_stat_activity WHERE query = 'LISTEN edgematch' AND datname = %s"
+        eventually(lambda: listener.execute(listening, [Path(url).name]).fetchone() == (1,))
         listener.execute("LISTEN edgematch")
         fleet.operator.put([Details(id="new")])
         assert [note.channel for note in listener.notifies(timeout=10, stop_after=1)] == ["edgematch"]
