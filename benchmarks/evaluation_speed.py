@@ -148,8 +148,8 @@ def main() -> None:
             print(f"{'BSSR1, figures with intervals':38}{run(*COMMAND, bssr1, repeats=3)}")
             report = run(*COMMAND, bssr1, "--report", Path(folder, "report.html"), repeats=3)
             print(f"{'BSSR1, full report':38}{report}")
-            time_score(Path(data, "faces/yale-b"), "face-wavelet", Path(folder, "out.csv"))
-            time_score(Path(data, "signatures/susig-visual"), "signature", Path(folder, "out.csv"))
+            time_score(Path(data, "faces/orl"), "face-wavelet", Path(folder, "out.csv"))
+            time_score(Path(data, "signatures/svc2004-task2"), "signature", Path(folder, "out.csv"))
 
 
 if __name__ == "__main__":

@@ -65,6 +65,14 @@ def test_the_curve_is_scikit_learns(genuine, impostor):
     assert curve.auc == pytest.approx(roc_auc_score(labels, scores))
 
 
+def test_a_long_curve_has_no_seams():
+    random = np.random.default_rng(0)
+    impostor = np.concatenate([random.normal(size=150_000).round(5), np.zeros(140_000)])
+    curve = Curve(random.normal(1, size=50_000).round(5), impostor)
+    distinct = np.unique(np.concatenate([curve.genuine, impostor, [curve.reject_all]]))
+    np.testing.assert_array_equal(curve.points(), curve.along(distinct))
+
+
 @given(tied_scores, tied_scores, st.sampled_from([0, 0.1, 0.25, 0.5, 0.9, 1]))
 def test_chosen_points_are_the_best_of_all_thresholds(genuine, impostor, level):
     curve = Curve(genuine, impostor)

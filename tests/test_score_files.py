@@ -8,7 +8,7 @@ import pytest
 from edgematch.errors import BadInput
 from edgematch.evaluation import Evaluation, blocks, read_classes, read_scores
 
-GENUINE, IMPOSTOR = [0.9, 0.75], [-0.25, 0.5]
+GENUINE, IMPOSTOR = [0.75, 0.9], [-0.25, 0.5]
 PLAIN = "1 0.9\n-1 -0.25\n-1 0.5\n1 0.75\n"
 FOUR = "a a p1 0.9\na b p2 -0.25\nb a p1 0.5\nb b p2 0.75\n"
 NAMED = "subject,true_subject,score\na,a,0.9\na,b,-0.25\nb,a,0.5\nb,b,0.75\n"
@@ -61,7 +61,7 @@ def small_blocks(request, monkeypatch):
 
 
 def values(scores):
-    return scores.genuine.score.tolist(), scores.impostor.score.tolist()
+    return sorted(scores.genuine.score.tolist()), sorted(scores.impostor.score.tolist())
 
 
 @pytest.mark.parametrize("how", SAVED)
@@ -93,7 +93,7 @@ def test_a_file_per_class(saved, text):
 
 def test_numbered_whole_scores_are_not_decimal_commas(saved):
     genuine = saved("1,57\n2,31\n3,88\n4,90\n5,75\n", "g")
-    assert values(read_classes(genuine, saved("3\n", "i")))[0] == [57, 31, 88, 90, 75]
+    assert values(read_classes(genuine, saved("3\n", "i")))[0] == [31, 57, 75, 88, 90]
 
 
 @pytest.mark.parametrize("missing", ["", "nan", "N/A"])
@@ -112,7 +112,7 @@ def test_attacks_are_not_impostors(saved):
 def test_ids_are_text(saved):
     scores = read_scores(saved("007 007 p 0.9\n007 7 p 0.1\n'=1+1 '=1+1 p 0.8\nZoë -1 p 0.2\n"))
     assert sorted(scores.people) == ["-1", "007", "7", "=1+1", "Zoë"]
-    assert values(scores) == ([0.9, 0.8], [0.1, 0.2])
+    assert values(scores) == ([0.8, 0.9], [0.1, 0.2])
 
 
 def test_a_failure_to_enrol_is_not_one_to_acquire(saved):

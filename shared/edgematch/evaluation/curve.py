@@ -67,18 +67,21 @@ class Curve:
         """The whole curve: every distinct score as a threshold, then one that rejects everyone."""
         merged = np.concatenate([self.genuine, self.impostor, [self.reject_all]])
         merged.sort(kind="stable")  # merges the two sorted runs in one pass
-        first = np.append(True, merged[1:] != merged[:-1])
-        thresholds = merged[first]
-        del merged
-        # Counted in place, as ten million points make each spare array 80 MB.
-        fnmr = np.zeros(len(thresholds))
-        np.add.at(fnmr, thresholds.searchsorted(self.genuine, side="right"), 1.0)
-        fnmr.cumsum(out=fnmr)
-        fmr = fnmr + len(self.impostor)
-        fmr -= np.flatnonzero(first)
-        fmr /= len(self.impostor)
-        fnmr /= len(self.genuine)
-        return Points(thresholds, fmr, fnmr)
+        fmr, fnmr, count = np.empty(len(merged)), np.empty(len(merged)), 0
+        # In blocks, because getting fresh memory for ten million values costs more than counting them.
+        for start in range(0, len(merged), _BLOCK):
+            block = merged[start : start + _BLOCK]
+            first = np.flatnonzero(np.diff(block, prepend=merged[start - 1] if start else np.nan))
+            if not len(first):
+                continue
+            distinct, part = block[first], slice(count, count + len(first))
+            low, high = self.genuine.searchsorted(distinct[[0, -1]])
+            steps = distinct.searchsorted(self.genuine[low:high], side="right")
+            rejected = low + np.bincount(steps, minlength=len(first)).cumsum()
+            np.divide(rejected, len(self.genuine), out=fnmr[part])
+            np.divide(rejected - first + (len(self.impostor) - start), len(self.impostor), out=fmr[part])
+            merged[part], count = distinct, part.stop
+        return Points(merged[:count], fmr[:count], fnmr[:count])
 
     @property
     def reject_all(self) -> float:
@@ -175,7 +178,10 @@ class Curve:
 
 
 def _sorted(scores: ArrayLike, kind: str) -> Floats:
-    ordered = np.sort(np.asarray(scores, dtype=np.float64), axis=None)
+    ordered = np.asarray(scores, dtype=np.float64).ravel()
+    # Sorted scores that nobody can change need no copy, which for a large file is 80 MB.
+    if ordered.flags.writeable or not np.all(ordered[:-1] <= ordered[1:]):
+        ordered = np.sort(ordered)
     ordered = ordered[: ordered.searchsorted(np.nan)]
     if not len(ordered):
         raise BadInput(f"there are no usable {kind} scores")

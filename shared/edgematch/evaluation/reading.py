@@ -5,6 +5,7 @@ import math
 import os
 import zlib
 from collections.abc import Callable, Iterator
+from dataclasses import fields
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 from edgematch.errors import BadInput
 from edgematch.evaluation.blocks import Block, ScoreFile, Text
 from edgematch.evaluation.layout import Layout, kind_of
-from edgematch.evaluation.scores import FORGERY, GENUINE, IMPOSTOR, Numbers, Scores, Trials
+from edgematch.evaluation.scores import FORGERY, GENUINE, IMPOSTOR, KINDS, Numbers, Scores, Trials
 from edgematch.reasons import Reason
 from edgematch.spreadsheet import from_cell
 
@@ -61,7 +62,7 @@ class _Sorter:
 
     def __init__(self) -> None:
         self._people: dict[str, int] = {}
-        self._parts: list[list[Trials]] = [[], [], []]
+        self._kinds = [_Growing() for _ in KINDS]
         self._not_enrolled: set[int] | None = None
         self._lowest_match = math.inf
         self._rows = 0
@@ -70,11 +71,11 @@ class _Sorter:
     def add(self, layout: Layout, block: Block) -> None:
         trials, kinds = self._matrix(layout, block) if layout.is_matrix else self._listed(block)
         self._rows += len(block.scores)
-        for kind, parts in enumerate(self._parts):
-            parts.append(trials.where(kinds == kind))
+        for kind, growing in enumerate(self._kinds):
+            growing.add(trials.where(kinds == kind))
 
     def scores(self, name: str, distance: bool) -> Scores:
-        genuine, impostor, forgery = map(_joined, self._parts)
+        genuine, impostor, forgery = (growing.trials() for growing in self._kinds)
         people = list(self._people)
         failed = None if self._not_enrolled is None else [people[at] for at in sorted(self._not_enrolled)]
         threshold = self._lowest_match if math.isfinite(self._lowest_match) else None
@@ -137,19 +138,27 @@ def _by_identity(claimed: Numbers, actual: Numbers) -> NDArray[np.int8]:
     return np.where(claimed == actual, np.int8(GENUINE), np.int8(IMPOSTOR))
 
 
-def _joined(parts: list[Trials]) -> Trials:
-    def column(name: str) -> NDArray[Any] | None:
-        pieces = [getattr(part, name) for part in parts]
-        return None if pieces[0] is None else np.concatenate(pieces)
+class _Growing:
+    """Trials that grow where they lie, as joining blocks at the end would need the memory twice."""
 
-    scores = np.concatenate([part.score for part in parts])
-    joined = Trials(scores, column("claimed"), column("actual"), column("probe"))
-    parts.clear()
-    return joined
+    def __init__(self) -> None:
+        self._columns: dict[str, tuple[bytearray, np.dtype[Any]]] = {}
+
+    def add(self, trials: Trials) -> None:
+        for name in (field.name for field in fields(trials)):
+            if (column := getattr(trials, name)) is not None:
+                self._columns.setdefault(name, (bytearray(), column.dtype))[0].extend(column.data)
+
+    def trials(self) -> Trials:
+        return Trials(**{name: np.frombuffer(*column) for name, column in self._columns.items()})
 
 
 def _checked(scores: Scores) -> Scores:
-    _make_finite([scores.genuine, scores.impostor, scores.forgery])
+    classes = [scores.genuine, scores.impostor, scores.forgery]
+    _make_finite(classes)
+    for trials in classes if not scores.people else ():
+        trials.score.sort()  # their order says nothing, and the curve can then share them
+        trials.score.flags.writeable = False
     try:
         curve = scores.principal.curve
     except BadInput as error:
