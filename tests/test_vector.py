@@ -138,6 +138,12 @@ def test_each_reduction_follows_its_own_criterion(reduction, column):
     assert np.abs(reduced.to_columns(np.ones((1, 1)))).argmax() == column
 
 
+def test_independent_components_of_a_wide_table_are_uncorrelated():
+    people = people_from(np.random.default_rng(0).normal(size=(12, 300)), 0.5)
+    components = Reducer(people).reduce("ica", 20).people.vectors
+    np.testing.assert_allclose(np.cov(components.T, ddof=0), np.eye(20), atol=1e-6)
+
+
 def test_virtual_samples_add_chimeras_and_keep_the_variation():
     people = people_from(np.random.default_rng(0).normal(size=(30, 8)), 0.1, samples=3)
     more = with_virtual_samples(people)
@@ -178,6 +184,12 @@ def test_a_constant_column_has_no_say_and_training_repeats_exactly():
     assert np.array_equal(extract(sample + b",0.1"), extract(sample + b",1000"))
 
 
+def test_a_wild_value_is_left_out():
+    table = read_people(TABLE + b"typist-3,9999999," + Typist(3).sample(9).partition(b",")[2])
+    assert table.notes == ["left out 1 row with a value far beyond all others, first on line 482"]
+    assert np.array_equal(table.people.vectors, read_people(TABLE).people.vectors)
+
+
 def test_the_smallest_table_trains_with_every_part():
     lone = training_table([50, 51], samples=1).partition(b"\n")[2]
     table = read_people(training_table(range(8), samples=2) + lone)
@@ -194,6 +206,7 @@ def test_the_smallest_table_trains_with_every_part():
         (read_people(TABLE), PLAIN._replace(fmr=1e-6), "cannot show a false match rate of 1e-06"),
         (read_people(TABLE), PLAIN._replace(fmr=1), "a fraction"),
         (TrainingTable(people_from(np.zeros((80, 3)), 1), list("abc")), PLAIN, "do not tell people apart"),
+        (TrainingTable(people_from(np.arange(80)[:, None] % [2, 2], 0.1), ["a", "b"]), PLAIN, "be rejected"),
     ],
 )
 def test_training_refuses_what_it_cannot_do(table, wishes, cause):

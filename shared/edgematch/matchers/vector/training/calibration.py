@@ -18,6 +18,7 @@ from edgematch.matchers.vector.training.people import People
 MARGINS = (1.0, 0.7, 0.5)
 # Imitators come closer than the table's strangers do, so a good sensor spends this much on them.
 AFFORDABLE_FNMR = 0.01
+USELESS_FNMR = 0.8
 # Odds of 400 to 1 against a sample being the same person's.
 DISAGREEMENT = -6.0
 
@@ -67,6 +68,11 @@ def calibrate(scores: Scores, fmr: float, references: int) -> tuple[Calibration,
     thresholds = [max(curve.at_fmr(fmr * margin).threshold, affordable) for margin in MARGINS]
     intervals = Intervals(scores, fmrs=(), thresholds=thresholds)
     point = curve.at(next((each for each in thresholds if intervals.fmr(each).high <= fmr), thresholds[-1]))
+    if point.fnmr > USELESS_FNMR or slope <= 0:
+        raise BadInput(
+            f"at a false match rate of {fmr:g}, {point.fnmr:.0%} of genuine attempts would be rejected;"
+            " this needs better measurements, more --references or a higher --fmr"
+        )
     basis = (
         f"{len(scores.people)} people of the training table, cross-validated, with {references} to enrol;"
         f" the FMR may be up to {intervals.fmr(point.threshold).high:.2%}"

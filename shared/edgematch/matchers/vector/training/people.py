@@ -17,6 +17,7 @@ from edgematch.table import NoHeader, Table, decode, name_key, read_table, split
 
 MAX_TABLE_BYTES = 256 * 2**20
 MAX_COLUMNS = 65_536
+WILD_RANGES = 100
 
 PERSON = ("subject", "person", "user", "subject_id", "person_id", "user_id", "participant", "identity")
 _PERHAPS_PERSON = ("speaker", "writer", "label", "class", "name", "id")
@@ -107,6 +108,9 @@ def read_people(data: bytes, subject: str | None = None, ignore: tuple[str, ...]
     first = {(owners[row], vectors[row].tobytes()): row for row in np.flatnonzero(complete)[::-1]}
     kept = np.sort(list(first.values()))
     _note_rows(notes, np.setdiff1d(lines[complete], lines[kept]), "repeating an earlier one")
+    wild = _has_wild_value(vectors[kept])
+    _note_rows(notes, lines[kept[wild]], "with a value far beyond all others")
+    kept = kept[~wild]
 
     columns = [table.header[position] for position in positions]
     people = People.of(vectors[kept], owners[kept])
@@ -168,6 +172,15 @@ def _measurements(table: Table, owner: int, ignore: tuple[str, ...], notes: list
             f"{times} columns are called {table.header[keys.index(repeated)]}; give each its own name"
         )
     return positions
+
+
+def _has_wild_value(vectors: Array) -> NDArray[np.bool_]:
+    """One slip of the keyboard, or a code such as 99999, would outweigh a whole column."""
+    low, high = np.quantile(vectors, [0.05, 0.95], axis=0, method="nearest")
+    reach = np.where(high > low, WILD_RANGES * (high - low), np.inf)
+    wild = np.asarray(((vectors < low - reach) | (vectors > high + reach)).any(axis=1))
+    # If many rows have one, long tails are in the nature of this sensor.
+    return wild if wild.mean() < 0.05 else np.zeros_like(wild)
 
 
 def _note_rows(notes: list[str], lines: Numbers, why: str) -> None:

@@ -82,10 +82,12 @@ class Reducer:
     def _independent(self, dimensions: int) -> Reduced:
         """The components of least kurtosis: people who fall into groups make a flat-topped one."""
         pool, to_columns = self.reduce("pca", dimensions + min(dimensions, SPARE_COMPONENTS))
-        ica = FastICA(fun=_cube, whiten_solver="eigh", max_iter=ICA_STEPS, tol=1e-2, random_state=0)
-        squares = ica.fit_transform(pool.vectors) ** 2
+        # Whitened here: FastICA's own whitening can zero an axis of data that is already uncorrelated.
+        spread = pool.vectors.std(axis=0)
+        ica = FastICA(whiten=False, fun=_cube, max_iter=ICA_STEPS, tol=1e-2, random_state=0)
+        squares = ica.fit_transform((pool.vectors - pool.vectors.mean(axis=0)) / spread) ** 2
         kurtosis = np.mean(squares**2, axis=0) / np.mean(squares, axis=0) ** 2
-        unmixing = ica.components_[kurtosis.argsort()[:dimensions]].T
+        unmixing = (ica.components_[kurtosis.argsort()[:dimensions]] / spread).T
         return Reduced(pool.at(pool.vectors @ unmixing), lambda weights: to_columns(unmixing @ weights))
 
     def _selected(self, dimensions: int) -> Reduced:
