@@ -53,7 +53,7 @@ def saved(book):
         "Staff by ID;;;;\r\n\r\nPERSONALNUMMER;Name;Vorname;abteilung;Eintritt;Austritt\r\n;;;;\r\n"
         "007;Müller;Zoë;Health, Safety;01.02.2027;-\r\n\r\n"
         "PERSONALNUMMER;Name;Vorname;abteilung;Eintritt;Austritt\r\n"
-        " 012 ;O'Neil;Ada;Sales;4.3.27;31.12.2027\r\n\r\nExported on 1 March 2027\r\n",
+        " 012 ;O'Neil;Ada;Sales;4.3.27;31.12.2027\r\n\r\nExported on 1 March 2027\r\n-----\r\n",
         "Last name\tFirst name\tEmployee No.\tTeam\tHire date\tContract end\tTermination date\n"
         'Müller\tZoë\t="007"\tHealth, Safety\t2/1/2027\tn/a\t\n'
         "O'Neil\tAda\t012\tSales\tMarch 4, 2027\t30-Jun-28\t12/31/2027 12:00 AM\n",
@@ -72,7 +72,7 @@ def test_a_workbook_reads_as_it_shows(read):
         [],
         [None, "ID", "Name", "Department", "Start\ndate", "End date"],
         [None, 7, "Zoë\nMüller", "Health, Safety", datetime.fromisoformat("2027-02-01"), None, "a remark"],
-        [None, 12.0, "Ada O'Neil", "Sales", "4 March 2027", datetime.fromisoformat("2027-12-31")],
+        [None, 12.0, "Ada\xa0O'Neil", "Sales", "4 March 2027", datetime.fromisoformat("2027-12-31")],
         [None, 5, "=Bob", "A\nB"],
         [None, 1234567, "Cy", "#N/A"],
     ):

@@ -25,8 +25,8 @@ class Ruling(NamedTuple):
 
 
 def group_key(group: str) -> str:
-    """The same whatever the letter case, and however a keyboard composes accents."""
-    return unicodedata.normalize("NFC", group.casefold())
+    """The same whatever the letter case and the kind of space, and however a keyboard composes accents."""
+    return " ".join(unicodedata.normalize("NFKC", group).casefold().split())
 
 
 def find_door(rules: Rules, edge: str) -> tuple[Site, Door] | None:

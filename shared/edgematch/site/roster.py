@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from edgematch.decision.rules import group_key
 from edgematch.errors import BadInput
 from edgematch.names import check_id, check_text, same_id
 from edgematch.site.columns import GROUP_LISTS, Columns, Layout, find_columns, find_table, is_called
@@ -21,7 +22,7 @@ from edgematch.v1.admin_pb2 import Person
 MAX_FILE_BYTES = 128 * 2**20
 HEADER = ("id", "name", "groups", "valid_from", "valid_until", "status")
 
-_LINE_BREAK = re.compile(r"\s*[\t\r\n\u2028]\s*")
+_ODD_SPACE = re.compile(r"\s*[\t\r\n\xa0\u2028]\s*")
 _FORCED_TEXT = re.compile(r'="(.*)"')
 _CELL_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#+)")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|count)\b(?![-_]).*", re.IGNORECASE)
@@ -139,8 +140,9 @@ def _without_footer(rows: list[tuple[int, list[str]]], columns: Columns) -> list
         first, *others = filter(None, row)
         if _TOTAL.fullmatch(first) and (not row[at] or row[at] == first):
             return not any(cell[:1].isalpha() for cell in others)
-        lone_sentence = not others and len(row) > 1 and " " in first and " " not in rows[0][1][at]
-        return lone_sentence and not any(row[position] for position in columns.name)
+        unlike_an_id = (" " in first and " " not in rows[0][1][at]) or not any(map(str.isalnum, first))
+        named = any(row[position] for position in columns.name)
+        return unlike_an_id and not others and len(row) > 1 and not named
 
     end = len(rows)
     while end and is_remark(rows[end - 1][1]):
@@ -178,10 +180,10 @@ class _RowReader:
             self._day(row, columns.valid_until, min),
         )
         check_period(valid_from or "", valid_until or "")
-        statuses = [known.get(row[at].casefold()) for at, known in self._statuses.items()]
+        statuses = [known.get(group_key(row[at]).rstrip(".")) for at, known in self._statuses.items()]
         return Listed(
             check_id(subject),
-            check_text(_LINE_BREAK.sub(" ", name), "a name") if columns.name else None,
+            check_text(_ODD_SPACE.sub(" ", name), "a name") if columns.name else None,
             self._groups(*[row[at] for at in columns.groups]) if columns.groups else None,
             valid_from,
             valid_until,
