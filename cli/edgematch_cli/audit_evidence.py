@@ -262,7 +262,7 @@ def print_key(profile: str | None) -> None:
     """Print the public key with which anyone can check a bundle."""
     from edgematch.certificates import public_pem
 
-    click.echo(public_pem(_authority(None, profile)), nl=False)
+    click.echo(public_pem(_authority(None, profile)).decode(), nl=False)
 
 
 COMMANDS = [verify_log, export_log, save_checkpoint, print_key]

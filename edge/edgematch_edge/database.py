@@ -10,8 +10,8 @@ from sqlite_utils.migrations import Migrations
 from edgematch import sqlite_files
 from edgematch.errors import StorageError
 
-SQLITE_FAILURES = (sqlite3.Error, UnicodeDecodeError, MemoryError)
-"""The last two are how damaged text and a damaged length come out of the sqlite3 module."""
+SQLITE_FAILURES = (sqlite3.Error, UnicodeDecodeError, MemoryError, KeyError)
+"""The last three are how damaged text, a damaged length and a damaged column name come out."""
 
 
 def open_database(path: Path, migrations: Migrations, *, copy_first: bool = True) -> Database:
@@ -41,11 +41,6 @@ def _copy(database: Database, path: Path) -> None:
 
 def is_disk_trouble(error: BaseException) -> bool:
     """Whether the file is sound and the disk is at fault, so that trying again later may work."""
-    troubles = (
-        sqlite3.SQLITE_FULL,
-        sqlite3.SQLITE_IOERR,
-        sqlite3.SQLITE_BUSY,
-        sqlite3.SQLITE_READONLY,
-        sqlite3.SQLITE_CANTOPEN,
-    )
+    # Not READONLY, which a damaged header gives too.
+    troubles = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN)
     return isinstance(error, OSError) or getattr(error, "sqlite_errorcode", 0) & 0xFF in troubles

@@ -121,7 +121,9 @@ class _Checker:
         try:
             entry = Entry.FromString(row.entry)
         except DecodeError:
-            raise Tampered("it is unreadable", position) from None
+            entry = Entry()
+        if not entry.incarnation:
+            raise Tampered("it is unreadable", position)
         if self._tree.append(row.entry) != row.hashes:
             cause = "it was altered or moved: it does not give the hashes stored for it"
         elif row.misfiled:
