@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager
 from typing import Any, NoReturn
 
 import grpc
+from google.protobuf.message import DecodeError
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from edgematch import times
@@ -34,6 +35,10 @@ def log(event: str, **fields: object) -> None:
 
 class _AsEvents(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        if record.exc_info and isinstance(record.exc_info[1], DecodeError):
+            # The caller's fault, so not worth a traceback.
+            log("request_unreadable", cause=record.getMessage())
+            return
         log(record.levelname.lower(), source=record.name, message=self.format(record))
 
 
