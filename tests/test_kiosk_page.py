@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import io
-import itertools
 import os
 import time
 from contextlib import asynccontextmanager
@@ -11,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kiosks import add_kiosk, require
-from people import Signer, logged
 from PIL import Image
 
 from edgematch.samples.signature import read_signature
 from edgematch.synthetic.faces import Person
 from edgematch.v1.admin_pb2 import Details
+from kiosks import add_kiosk, require
+from people import Signer, logged
 
 playwright = pytest.importorskip("playwright.async_api")
 expect = playwright.expect
@@ -209,7 +208,7 @@ async def test_a_finger_and_a_pin_on_a_phone(shared_fleet, edge, browser):
             "Please try again: a single dot; a signature needs at least 10 points."
         )
         devtools = await page.context.new_cdp_session(page)
-        for step, kind in zip(range(30), itertools.chain(["touchStart"], itertools.repeat("touchMove"))):
+        for step, kind in enumerate(["touchStart", *["touchMove"] * 29]):
             finger = {"x": 60 + 8 * step, "y": 300 + 50 * np.sin(step / 2)}
             await devtools.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
         await devtools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})

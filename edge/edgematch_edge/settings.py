@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from edgematch.errors import BadInput
 from edgematch.names import check_id, check_text
@@ -129,6 +129,13 @@ class EdgeSettings(Settings):
     kiosk: KioskSettings | None = None
     sensor: tuple[AnySensor, ...] = ()
     output: tuple[AnyOutput, ...] = ()
+
+    @field_validator("sensor", "output", mode="before")
+    @classmethod
+    def _several(cls, sections: object, field: ValidationInfo) -> object:
+        if not isinstance(sections, list):
+            raise ValueError(f"write [[{field.field_name}]], with two brackets")
+        return sections
 
 
 def load_settings(folder: Path) -> EdgeSettings:

@@ -6,7 +6,6 @@ known id fits well inside.
 """
 
 import asyncio
-import logging
 import math
 import re
 import time
@@ -20,11 +19,13 @@ from edgematch.errors import BadInput, EdgematchError, EnrolmentRefused, Unusabl
 from edgematch.samples import FACE, PIN, SIGNATURE
 from edgematch.samples.picture import read_picture
 from edgematch.samples.signature import read_signature
+from edgematch.serving import log
 from edgematch.v1.edge_pb2 import Answer, Sample, TicketRequest, VerifyRequest
 from edgematch_edge.deciders import THREADS, Deciders
 from edgematch_edge.edge import Edge
 from edgematch_edge.enrolment import Enrolment
 from edgematch_edge.settings import KioskSettings
+from edgematch_edge.troubles import cause_of
 from edgematch_edge.verifier import Verifier
 
 REJECTION_SECONDS = 0.5
@@ -104,11 +105,9 @@ class Desk:
             return self._verifier.verify(
                 VerifyRequest(subject=attempt.id, samples=samples, request_id=attempt.request_id)
             )
-        except EdgematchError:
-            # An impossible id, or a journal that cannot be written, which the edge reports itself.
-            return Answer()
-        except Exception:
-            logging.getLogger(__name__).exception("a decision failed")
+        except Exception as error:
+            # A failure that only a known id can reach must look like any other rejection.
+            log("kiosk_undecided", cause=cause_of(error))
             return Answer()
 
     def _judge(self, attempt: Attempt) -> tuple[Reply, float]:

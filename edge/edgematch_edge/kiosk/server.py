@@ -13,11 +13,12 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, ValidationError
 
-from edgematch.errors import BadInput, EdgematchError, NotAllowed, Unreachable
+from edgematch.errors import BadInput, NotAllowed, Unreachable
 from edgematch.serving import log
 from edgematch_edge.kiosk.desk import Attempt, Desk, EnrolmentStep
 from edgematch_edge.kiosk.guard import Guard
 from edgematch_edge.settings import KioskSettings, host_and_port
+from edgematch_edge.troubles import cause_of
 
 MAX_REQUEST_BYTES = 4 * 2**20
 READ_SECONDS = 10
@@ -95,12 +96,9 @@ class Server:
         except Unreachable:
             # The cause names the controller's address, which is not for passers-by.
             return web.Response(status=503, text="Enrolling needs the network. Please try again later.")
-        except EdgematchError as error:
+        except Exception as error:
             status = 403 if isinstance(error, NotAllowed) else 400 if isinstance(error, BadInput) else 503
-            return web.Response(status=status, text=str(error))
-        except Exception:
-            logging.getLogger(__name__).exception("a call failed")
-            return web.Response(status=500, text="Something went wrong. Please try again.")
+            return web.Response(status=status, text=cause_of(error))
 
     async def _file(self, request: web.Request) -> web.Response:
         name = request.match_info["name"] or "index.html"

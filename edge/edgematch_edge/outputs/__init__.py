@@ -3,20 +3,20 @@
 An output acts on a decision once, within a few seconds of the attempt, or not at all.
 """
 
-import logging
 import queue
 import threading
 import time
 from collections.abc import Callable
 
 from edgematch import times
-from edgematch.errors import BadInput, require_extra
+from edgematch.errors import require_extra
 from edgematch.serving import log
 from edgematch.v1.edge_pb2 import Answer
 from edgematch_edge.edge import Edge
 from edgematch_edge.outputs.command import Command
-from edgematch_edge.outputs.event import Action, Event, OutputFailed
+from edgematch_edge.outputs.event import Action, Event
 from edgematch_edge.settings import AnyOutput, CommandSettings
+from edgematch_edge.troubles import cause_of, naming
 
 WAITING_EVENTS = 1000
 TEND_SECONDS = 1
@@ -30,14 +30,13 @@ class Outputs:
         self._outputs: list[_Output] = []
         for number, settings in enumerate(edge.settings.output, 1):
             name = f"output {number} ({settings.kind})"
-            try:
+            with naming(name):
                 self._outputs.append(_Output(name, settings, _open(settings, edge), edge))
-            except BadInput as error:
-                raise BadInput(f"{name}: {error}") from None
 
     def tell(self, answer: Answer) -> None:
+        now, waited = times.now(), self._waited()
         for output in self._outputs:
-            output.offer(answer, self._waited())
+            output.offer(answer, now, waited)
 
     def close(self) -> None:
         """Let what has begun come to its end: a script that is cut short may leave a door open."""
@@ -63,10 +62,10 @@ class _Output:
         for thread in self._threads:
             thread.start()
 
-    def offer(self, answer: Answer, waited: float) -> None:
+    def offer(self, answer: Answer, now: int, waited: float) -> None:
         if self._settings.on not in ("all", "accept" if answer.accepted else "reject"):
             return
-        now, left = times.now(), self._settings.within_seconds - waited
+        left = self._settings.within_seconds - waited
         expiry = now + round(left * times.SECOND)
         event = Event(answer, self._edge.identity.name, now, expiry, time.monotonic() + left)
         if self._events.qsize() < WAITING_EVENTS:
@@ -91,12 +90,8 @@ class _Output:
                 self._action.act(event)
             if event or self._action.tend():
                 self._edge.troubles.pop(self._name, None)
-        except OutputFailed as error:
-            self._report(str(error), event)
         except Exception as error:
-            # The thread must outlive a fault, or the door would stay shut with nothing to say why.
-            logging.getLogger(__name__).exception("an output failed")
-            self._report(f"{type(error).__name__}; the edge's log has the details", event)
+            self._report(cause_of(error), event)
 
     def _report(self, cause: str, event: Event | None) -> None:
         trouble = f"{self._name}: {cause}"

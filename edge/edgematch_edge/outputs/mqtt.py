@@ -1,12 +1,12 @@
 """Publishing decisions to an MQTT 5 broker, now or never.
 
 Every way in which MQTT delivers late is shut: QoS 0 is never sent again, nothing is retained, the
-session is clean, and the message expires. TCP would still deliver once a stalled link came back, so
-the broker must answer after each message, and if it does not in time the connection is reset.
+session is clean, and the message expires. TCP would still deliver once a stalled link or broker came
+back, so the broker must answer just before each message and just after it, and if it does not in
+time the connection is reset.
 """
 
 import json
-import math
 import re
 import socket
 import ssl
@@ -57,12 +57,16 @@ class Mqtt:
         topic = self._settings.topic.format(
             edge=self._level, result="accepted" if event.answer.accepted else "rejected"
         )
+        self._confirm(client, topic, event.deadline)
         properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
-        properties.MessageExpiryInterval = math.ceil(event.seconds_left())
+        properties.MessageExpiryInterval = max(1, int(event.seconds_left()))
         client.publish(topic, json.dumps(event.fields(), ensure_ascii=False), properties=properties)
+        self._confirm(client, topic, event.deadline)
+
+    def _confirm(self, client: Client, topic: str, deadline: float) -> None:
         # QoS 0 has no acknowledgement, but a broker answers this, and reads its packets in order.
         client.unsubscribe(topic)
-        self._await_reply(client, event.deadline)
+        self._await_reply(client, deadline)
 
     def tend(self) -> bool:
         self._connected()

@@ -5,7 +5,6 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from functools import partial
 
-from edgematch.errors import BadInput, EdgematchError
 from edgematch.serving import log
 from edgematch.v1.edge_pb2 import Answer, IdentifyRequest, VerifyRequest
 from edgematch_edge.deciders import Deciders
@@ -13,6 +12,7 @@ from edgematch_edge.edge import Edge
 from edgematch_edge.sensors.camera import Camera
 from edgematch_edge.sensors.paced import paced, replayed, simulated
 from edgematch_edge.settings import AnySensor, CameraSettings, ReplaySettings
+from edgematch_edge.troubles import cause_of, naming
 from edgematch_edge.verifier import Verifier
 
 RETRY_SECONDS = 3
@@ -28,10 +28,8 @@ class Sensors:
         self._sensors: dict[str, Sensor] = {}
         for number, settings in enumerate(edge.settings.sensor, 1):
             name = f"sensor {number} ({settings.kind})"
-            try:
+            with naming(name):
                 self._sensors[name] = self._open(name, settings)
-            except BadInput as error:
-                raise BadInput(f"{name}: {error}") from None
 
     def _open(self, name: str, settings: AnySensor) -> Sensor:
         edge = self._edge
@@ -57,9 +55,10 @@ class Sensors:
         while True:
             try:
                 await self._drive(name, sensor)
-            except EdgematchError as error:
-                if self._edge.troubles.get(name) != (trouble := f"{name}: {error}"):
-                    log("sensor_failed", sensor=name, cause=str(error))
+            except Exception as error:
+                cause = cause_of(error)
+                if self._edge.troubles.get(name) != (trouble := f"{name}: {cause}"):
+                    log("sensor_failed", sensor=name, cause=cause)
                 self._edge.troubles[name] = trouble
                 await asyncio.sleep(RETRY_SECONDS)
             else:

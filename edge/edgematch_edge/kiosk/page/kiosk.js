@@ -165,7 +165,7 @@ async function enrol(ticket, samples = []) {
   capture(answer.kind, { step, taken: kept.length, count: answer.wanted }, (sample) =>
     enrol(ticket, [...kept, sample]));
   if (answer.result === "again") note(`Sample ${answer.drop + 1} was not kept: ${answer.cause}.`);
-  else if (kept.length) note("Good. Once more, as you usually do.", true);
+  else if (kept.length) note("Good. Once more, please.", true);
 }
 
 function onSubmit(selector, step) {

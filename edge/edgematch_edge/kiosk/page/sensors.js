@@ -71,14 +71,16 @@ export class Pad {
     }
   }
 
+  // From the middle of one step to the middle of the next, so that a fast stroke has no corners.
   #draw(index) {
     const point = this.#points[index];
-    const from = point.down ? this.#points[index - 1] : point;
+    const last = point.down ? this.#points[index - 1] : point;
+    const before = last.down ? this.#points[index - 2] : last;
     const ink = this.canvas.getContext("2d");
     ink.lineWidth = 1.5 + 3 * (point.pressure || 0.5);
     ink.beginPath();
-    ink.moveTo(from.x, from.y);
-    ink.lineTo(point.x + 0.01, point.y);
+    ink.moveTo((before.x + last.x) / 2, (before.y + last.y) / 2 + 0.01);
+    ink.quadraticCurveTo(last.x, last.y, (last.x + point.x) / 2, (last.y + point.y) / 2);
     ink.stroke();
   }
 
