@@ -207,29 +207,38 @@ def _check_count(points: int, declared: int = 0) -> None:
 
 
 def _signature(columns: Mapping[str, Column], time_unit: float | None, declared: int) -> Signature:
-    x, y, pressure = columns["x"], columns["y"], columns.get("pressure")
-    _check_count(len(x), declared)
+    from edgematch.samples.grid import extent
+
+    _check_count(len(columns["x"]), declared)
+    varies = {}
     for role, column in columns.items():
-        if np.abs(column).max() > MAX_VALUE:
+        least, greatest = extent(column)
+        if least < -MAX_VALUE or greatest > MAX_VALUE:
             raise BadInput(f"{role} has a value too large to be real")
-    if (x == x[0]).all() and (y == y[0]).all():
+        varies[role] = least < greatest
+    if not varies["x"] and not varies["y"]:
         raise BadInput("a single dot: the pen never moves")
-    if pressure is not None and (pressure == pressure[0]).all():
-        pressure = None
-    return Signature(x, y, _seconds(columns["time"], time_unit), pressure, _pen_down(columns))
+    time, pressure = (
+        _seconds(columns["time"], time_unit),
+        columns["pressure"] if varies.get("pressure") else None,
+    )
+    return Signature(columns["x"], columns["y"], time, pressure, _pen_down(columns))
 
 
 def _seconds(clock: Column, unit: float | None) -> Column:
-    steps = clock[1:] - clock[:-1]
-    forward = np.sort(steps[steps > 0])
-    if len(forward) < MIN_POINTS // 2 or len(forward) <= np.count_nonzero(steps < 0):
+    from edgematch.samples.grid import clock_steps
+
+    forward, backward, advance = clock_steps(clock)
+    if forward < MIN_POINTS // 2 or forward <= backward:
         raise BadInput("time does not advance from point to point; it may have been rounded or sorted")
     if unit is None:
-        # Units are a factor of 1000 apart, so only one gives a rate between 5 Hz and 5 kHz.
-        step = forward[len(forward) // 2]
+        # Units are a factor of 1000 apart, so only one makes the median step 5 Hz to 5 kHz.
+        steps = clock[1:] - clock[:-1]
+        steps.sort()
+        step = steps[-1 - forward // 2]
         unit = next((size for size in (1.0, 1e-3, 1e-6) if step * size < 0.2), 1e-9)
-    if (seconds := forward.sum() * unit) < MIN_SECONDS:
-        raise BadInput(f"lasts only {seconds:.2g} s; check the unit of its time column")
+    if advance * unit < MIN_SECONDS:
+        raise BadInput(f"lasts only {advance * unit:.2g} s; check the unit of its time column")
     # Whole microseconds: an epoch time has no finer digits, and must give the same result.
     return np.asarray(np.rint((clock - clock[0]) * (unit * 1e6)) / 1e6)
 
@@ -238,7 +247,7 @@ def _pen_down(columns: Mapping[str, Column]) -> NDArray[np.bool_] | None:
     down = np.empty(len(columns["x"]), np.bool_)
     if "pen_down" in columns:
         # The lowest bit is the pen's tip; the others are its side buttons.
-        down[:] = columns["pen_down"] % 2 != 0
+        down[:] = np.rint(half := columns["pen_down"] / 2) != half
     elif "pen_up" in columns:
         down[:] = columns["pen_up"] == 0
     elif "stroke_end" in columns:
@@ -248,4 +257,4 @@ def _pen_down(columns: Mapping[str, Column]) -> NDArray[np.bool_] | None:
     else:
         return None
     down[0] = False
-    return down if down.any() else None
+    return down if np.count_nonzero(down) else None
