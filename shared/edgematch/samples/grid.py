@@ -47,7 +47,7 @@ def read_grid(data: bytes, start: int, separator: int, width: int, most: int) ->
 
 
 # Counting references to `text` at each number would take longer than reading it.
-@njit(cache=True, nogil=True, _nrt=False)
+@njit(cache=True, nogil=True, _nrt=False)  # type: ignore[call-overload, untyped-decorator]
 def _number(text: NDArray[np.uint8], at: int) -> tuple[float, int]:
     """The number that starts here and where it ends, which is negative if it is none."""
     end = len(text)
