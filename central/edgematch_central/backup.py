@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import delete, update
 
 from edgematch import times
-from edgematch.audit.chain import Kind
+from edgematch.audit.chain import Kind, restore_name
 from edgematch.errors import BadInput
 from edgematch.files import flush, new_folder, replacing, sole_use
 from edgematch.sealing import KEY_FILE, key_path
@@ -41,14 +41,20 @@ def back_up(folder: Path, file: Path, passphrase: str) -> None:
         Encrypting(output, passphrase) as sealed,
     ):
         with central.store.write(ON_THE_HOST) as write:
-            write.record(Kind.BACKUP, file=file.name)
+            details = {"file": file.name, "started": times.iso(write.time)}
+            write.record(Kind.BACKUP, b"", **details)
             write.checkpoint()
+            revision = write.state.revision
         with (
             tempfile.TemporaryDirectory(dir=folder, prefix=BACKUP_SCRATCH) as scratch,
             sole_use(Path(scratch)),
         ):
             copy = Path(scratch) / DATABASE_FILE
             snapshot(central.store.database, copy)
+            with central.store.write(ON_THE_HOST) as write:
+                if write.state.revision != revision:
+                    # Whoever was added meanwhile may be in it, and an erasure's receipt must say so.
+                    write.record(Kind.BACKUP, b"", **details)
             contents = {path.name: path for path in folder.iterdir() if _belongs_in_backup(path)}
             with tarfile.open(fileobj=sealed, mode="w|", dereference=True) as archive:
                 for name, path in (contents | {DATABASE_FILE: copy, KEY_FILE: key_path(folder)}).items():
@@ -94,4 +100,4 @@ def _start_new_epoch(central: Controller) -> Restored:
         write.start_epoch()
         write.record(Kind.RESTORE, surviving_records=surviving, backup=times.iso(kept.time))
         write.checkpoint()
-        return Restored(write.state.epoch.hex(), kept.time, surviving, voided)
+        return Restored(restore_name(write.state.last_checkpoint().root), kept.time, surviving, voided)

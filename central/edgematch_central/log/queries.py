@@ -7,8 +7,10 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
+from edgematch import times
 from edgematch.audit import merkle
 from edgematch.audit.chain import Kind, parse_record, parse_transaction
+from edgematch.audit.records import CLOCK_TOLERANCE, clock_is_suspect
 from edgematch.errors import BadInput, StorageError
 from edgematch.v1.admin_pb2 import Exposure, LogPage, LogQuery, LogRow
 from edgematch.v1.log_pb2 import Entry
@@ -130,17 +132,23 @@ def exposures(central: Controller, connection: Connection) -> Iterator[Exposure]
     for found in connection.execute(accepts.execution_options(yield_per=PAGE_ROWS)):
         earliest, latest = _when(Entry.FromString(found.entry))
         for denial in by_person[found.subject]:
-            if latest >= denial.time and earliest < lifted.get(denial.id, _FOREVER):
+            end = lifted.get(denial.id, _FOREVER)
+            if latest >= denial.time and earliest < end:
                 (row,) = _with_ids(central, connection, [found])
                 after = "erased" if denial.kind == Denial.ERASE else "suspended"
-                yield Exposure(row=row, after=after, denial_time=denial.time, certain=earliest == latest)
+                certain = denial.time <= earliest and latest < end
+                yield Exposure(row=row, after=after, denial_time=denial.time, certain=certain)
                 break
 
 
 def _when(entry: Entry) -> tuple[int, int]:
     """The earliest and the latest that a decision can have been made, by the controller's clock."""
-    record = parse_record(entry.record)
-    if record.clock_suspect and not record.controller_time:
-        return 0, entry.received_time
-    time = min(record.controller_time or record.time, entry.received_time)
-    return time, time
+    record, received = parse_record(entry.record), entry.received_time
+    if record.controller_time:
+        # The edge's idea of our clock is late by a message's journey, so its own is better if they agree.
+        agree = 0 < record.time - record.controller_time < times.SECOND
+        time = min(record.time if agree else record.controller_time, received)
+        return time, time
+    if clock_is_suspect(record, received):
+        return 0, received
+    return record.time - CLOCK_TOLERANCE, min(record.time + CLOCK_TOLERANCE, received)

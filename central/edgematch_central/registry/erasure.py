@@ -71,8 +71,10 @@ def show_receipt(connection: Connection, receipt: str, presences: Presences) -> 
         log.c.kind == Kind.BACKUP,
         log.c.position.between(first.position, last.position),
     )
-    for entry in connection.scalars(backups.order_by(log.c.position)):
-        record = parse_record(Entry.FromString(entry).record)
+    entries = map(Entry.FromString, connection.scalars(backups.order_by(log.c.position)))
+    records = [parse_record(entry.record) for entry in entries]
+    # One during which people changed is logged at its start and again at its end.
+    for record in {record.details["started"]: record for record in records}.values():
         shown.older_backups.add(file=record.details["file"], time=record.time)
     return shown
 
