@@ -99,9 +99,9 @@ def status_of(fleet, edge):
 class Badge:
     """A person with a PIN: a real decision that loads no matcher."""
 
-    def __init__(self, fleet, subject, **details):
-        fleet.operator.put([Details(id=subject, **details)])
-        self.id, self.pin = subject, Sample(fleet.operator.issue_pin(subject, 3600).code.encode(), kind=PIN)
+    def __init__(self, fleet, subject, valid=3600):
+        fleet.operator.put([Details(id=subject)])
+        self.id, self.pin = subject, Sample(fleet.operator.issue_pin(subject, valid).code.encode(), kind=PIN)
 
     def at(self, edge, **options):
         return edge.sensor.verify(self.id, self.pin, **options)
