@@ -1,5 +1,7 @@
 """The entry point. A command's module is imported only when that command runs."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -42,6 +44,8 @@ def cli(profile: str | None) -> None:
 def main() -> None:
     # gRPC's C core would add its own lines to our one line about a failed connection.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Collecting garbage on the way out is a tenth of a short command's time, and frees nothing of use.
+    atexit.register(gc.freeze)
     try:
         sys.exit(cli(prog_name="edgematch", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

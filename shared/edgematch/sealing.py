@@ -1,7 +1,7 @@
 """Encryption at rest, under a key that each host keeps outside its database."""
 
-import hmac
 import os
+from hashlib import blake2b
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
@@ -21,8 +21,8 @@ class BrokenSeal(StorageError):
 
 class Sealer:
     def __init__(self, key: bytes) -> None:
-        self._cipher = AESGCM(hmac.digest(key, b"seal", "sha256"))
-        self._keyed_hash = hmac.new(hmac.digest(key, b"fingerprint", "sha256"), digestmod="sha256")
+        self._cipher = AESGCM(blake2b(key=key, person=b"seal", digest_size=32).digest())
+        self._keyed_hash = blake2b(key=key, person=b"fingerprint", digest_size=16)
 
     def seal(self, plain: bytes, binding: bytes) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
@@ -41,7 +41,7 @@ class Sealer:
         for part in parts:
             keyed_hash.update(len(part).to_bytes(4))
             keyed_hash.update(part)
-        return keyed_hash.digest()[:16]
+        return keyed_hash.digest()
 
 
 def create_key(folder: Path) -> None:
