@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgematch.matchers.face.geometry import LANDMARKS, Pose, View, fit, resized, warp
-from edgematch.matchers.face.light import flatten
+from edgematch.matchers.face.light import flatten, harshness, lift_shadows
 from edgematch.samples.picture import Pixels
 
 CROP = View(70, 80, Pose(74.2, -2 + 3.9j))
@@ -37,7 +37,8 @@ _SURE, _POSSIBLE = 0.3, -0.6
 _POSSIBLE_CROP = -1.0
 _CROP_SHAPES = (0.7, 1.15)
 
-_DOMINANCE = 1.25
+_LANDMARKS_STRAY = 0.3
+_DOMINANCE = 1.3
 _FOR_LANDMARKS = View.padded(160, 0.5)
 _FOR_CONFIRMING = View.padded(104, 0.38)
 
@@ -71,7 +72,7 @@ class FaceFinder:
             boxes += self._scan(grey, 0.4 * _FIRST_SEARCH_SIDE / min(grey.shape), margin=0.3)
             faces = self._faces(grey, boxes)
             if (crop := self._as_crop(grey)) and not (faces and _overrules(faces[0], crop)):
-                return crop
+                return self._refined(grey, crop, faces)
         # Look closer while a face too small to have been found could outrank the best one.
         while finer and not (faces and _prominence(grey, faces[0].pose) > _SMALLEST_FOUND / zoom):
             zoom = finer.pop(0)
@@ -82,8 +83,8 @@ class FaceFinder:
             faces = self._faces(grey, [*boxes, *self._scan_harder(grey, first)])
         if not faces:
             return None
-        best, *others = (_prominence(grey, face.pose) for face in faces)
-        return faces[0]._replace(rivalled=any(other * _DOMINANCE > best for other in others))
+        best, *others = faces
+        return best._replace(rivalled=any(_rivals(grey, other.pose, best.pose) for other in others))
 
     def _faces(self, grey: Pixels, boxes: list[_Box]) -> list[Found]:
         """The dominant face and any near it in prominence, in that order."""
@@ -137,7 +138,9 @@ class FaceFinder:
         view, reach = _FOR_LANDMARKS, _BOX_SIDE / 2 * (1 + 1j)
         start, end = view.pose.at(_BOX_CENTRE - reach), view.pose.at(_BOX_CENTRE + reach)
         rectangle = dlib.rectangle(round(start.real), round(start.imag), round(end.real), round(end.imag))
-        parts = self._predictor(view.cut(grey, box), rectangle).parts()
+        patch = view.cut(grey, box)
+        patch = lift_shadows(patch, harshness(CROP.cut(patch, view.pose)))
+        parts = self._predictor(patch, rectangle).parts()
         points = np.array([view.pose.inverse().at(complex(part.x, part.y)) for part in parts])
         pose = fit(LANDMARKS, points)
         # The eyes draw together as a head turns, so alone they would make a profile twice life size.
@@ -145,6 +148,12 @@ class FaceFinder:
         by_nose = max(0.5, _nose_length(points / upright) / _nose_length(LANDMARKS))
         scale, pivot = upright * (abs(pose.scale) * by_nose) ** (1 / 3), 0.5 + 0.35j
         return Pose(scale, pose.at(pivot) - scale * pivot).then(box)
+
+    def _refined(self, grey: Pixels, crop: Found, faces: list[Found]) -> Found:
+        """Landmarks place a face better than its frame does, given light and pixels enough to find them."""
+        if harshness(grey) > _LANDMARKS_STRAY or len(grey) < CROP.height / 2:
+            return crop
+        return crop._replace(pose=faces[0].pose if faces else self._aligned(grey, crop.pose))
 
     def _as_crop(self, grey: Pixels) -> Found | None:
         """The whole picture as a face, if it looks like one."""
@@ -166,7 +175,7 @@ def _overrules(face: Found, crop: Found) -> bool:
     """Whether the landmarks show that the picture is framed otherwise. They stray in harsh light."""
     difference = face.pose.then(crop.pose.inverse())
     stray = max(abs(difference.scale - 1), 2 * abs(difference.at(_BOX_CENTRE) - _BOX_CENTRE))
-    return stray > 0.16 and face.confidence > crop.confidence + 0.4
+    return stray > 0.16 and face.confidence > crop.confidence + (0.4 if stray < 0.25 else 0)
 
 
 def _feature_contrast(flat: Pixels) -> float:
@@ -196,6 +205,12 @@ def _offset(grey: Pixels, face: Pose) -> float:
 def _prominence(grey: Pixels, face: Pose) -> float:
     """A face's size in pixels, marked down for standing to one side."""
     return abs(face.scale) * max(0.6, 1 - 0.45 * _offset(grey, face))
+
+
+def _rivals(grey: Pixels, other: Pose, best: Pose) -> bool:
+    """Holding the middle, against someone at the side, counts for more here than it did in choosing."""
+    lead = 1 + 0.4 * max(0, _offset(grey, other) - _offset(grey, best))
+    return _prominence(grey, best) * lead < _DOMINANCE * _prominence(grey, other)
 
 
 def _overlap(first: Pose, second: Pose) -> bool:

@@ -11,14 +11,15 @@ from edgematch.matchers.face import bundle, light
 from edgematch.matchers.face.detection import CROP, FaceFinder
 from edgematch.matchers.face.geometry import Pose, resized
 from edgematch.matchers.face.network import Network
-from edgematch.matchers.face.template import CROP_SHAPE, Face, Quality
+from edgematch.matchers.face.template import Face
+from edgematch.matchers.face_wavelet.crops import reduced
 from edgematch.samples.picture import WORKING_PIXELS, Pixels, read_picture
 
 SMALLEST_FACE = 30
 SMALLEST_CROP = 24
 
 # Limits on `light.detail`. No face has as much texture as text or noise has.
-_BLURRED, _NOT_SKIN = -2.3, -0.1
+_BLURRED, _NOT_SKIN = -2.5, -0.25
 _NO_FACE = (
     f"no face was found: it must look towards the camera, in focus and {SMALLEST_FACE} pixels wide or more"
 )
@@ -31,6 +32,13 @@ class Extractor:
             landmarks.write(bundle.read_part(model, bundle.LANDMARKS))
             landmarks.flush()
             self._finder = FaceFinder(Path(landmarks.name))
+
+    def warm(self) -> Face:
+        """Runs every step on a drawn pattern, and returns that as if it were a face."""
+        rings = (np.hypot(*np.indices((CROP.height, CROP.width)) - 35) * 40 % 256).astype(np.uint8)
+        self._finder.find(rings)
+        picture = np.dstack([rings] * 3)
+        return Face(self._network.embed(self._network.view.cut(picture, CROP.pose)), reduced(rings), 0, True)
 
     def extract(self, data: bytes) -> Face:
         picture = read_picture(data)
@@ -57,8 +65,8 @@ class Extractor:
             raise UnusableSample("the face is too blurred")
         harshness = light.harshness(crop)
         chip = light.lift_shadows(self._network.view.cut(picture, pose), harshness)
-        quality = Quality(light.contrast(crop), harshness, found.confidence, sharpness, texture)
-        return Face(self._network.embed(chip), resized(crop, *CROP_SHAPE[::-1]), quality, found.rivalled)
+        levels = reduced(grey if found.is_crop else crop)
+        return Face(self._network.embed(chip), levels, harshness, found.is_crop, found.rivalled)
 
 
 def _grey(picture: Pixels) -> Pixels:

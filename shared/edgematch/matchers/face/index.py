@@ -101,10 +101,15 @@ class _Codes:
 
     def replace_with_last(self, slot: int) -> None:
         """In place, as FAISS's own `remove_ids` moves every later entry."""
-        last, blocks = len(self) - 1, self._scan.codes.data()
-        code = np.zeros(self._packer.code_size, np.uint8)
-        self._packer.unpack_1(blocks, last, faiss.swig_ptr(code))
-        self._packer.pack_1(faiss.swig_ptr(code), slot, blocks)
-        code[:] = 0
-        self._packer.pack_1(faiss.swig_ptr(code), last, blocks)
-        self._scan.remove_ids(faiss.IDSelectorRange(last, last + 1))
+        packer, last = self._packer, len(self) - 1
+        blocks = faiss.rev_swig_ptr(self._scan.codes.data(), self._scan.codes.size())
+        blocks = blocks.reshape(-1, packer.block_size)
+
+        def place(position: int) -> tuple[int, NDArray[np.uint8]]:
+            return position % packer.nvec, blocks[position // packer.nvec, None]
+
+        offset, block = place(last)
+        packer.pack_1(packer.unpack_1(block, offset), *place(slot))
+        packer.pack_1(np.zeros(packer.code_size, np.uint8), offset, block)
+        self._scan.ntotal = last
+        self._scan.ntotal2 = math.ceil(last / packer.nvec) * packer.nvec

@@ -10,21 +10,17 @@ from numpy.typing import NDArray
 from edgematch.samples.picture import Pixels
 
 # Contrast, as the spread of a face's levels over their mean, where light starts to be and is fully harsh.
-_EVEN, _HARSH = 0.4, 0.65
+_EVEN, _HARSH = 0.48, 0.75
 _DIM, _DARK = 60, 30
 # In cycles across the face.
 _BANDS = ((2, 5), (8, 14), (16, 35))
 
 
-def contrast(crop: Pixels) -> float:
-    mean, spread = cv2.meanStdDev(crop)
-    return float(spread.item() / (mean.item() + 1))
-
-
 def harshness(crop: Pixels) -> float:
     """From 0 for an evenly lit grey face to 1 for one in deep shadows or darkness."""
-    shadows = (contrast(crop) - _EVEN) / (_HARSH - _EVEN)
-    darkness = (_DIM - float(crop.mean())) / (_DIM - _DARK)
+    mean, spread = (float(value.item()) for value in cv2.meanStdDev(crop))
+    shadows = (spread / (mean + 1) - _EVEN) / (_HARSH - _EVEN)
+    darkness = (_DIM - mean) / (_DIM - _DARK)
     return min(1.0, max(0.0, shadows, darkness))
 
 

@@ -67,6 +67,8 @@ def from_folder(folder: Path, installed: Model | None) -> bytes:
     if not (folder / USER_MANIFEST).exists():
         return _from_dlib(_read(folder, WEIGHTS), _read(folder, LANDMARKS))
     manifest, path = _read_manifest(folder / USER_MANIFEST)
+    if not path.is_file():
+        raise BadInput(f"{folder / USER_MANIFEST}: there is no file {path}")
     if path.stat().st_size > MAX_MODEL_BYTES - 2 * LANDMARKS.size:
         raise BadInput(f"{path}: a model may take at most {MAX_MODEL_BYTES >> 20} MiB")
     network = path.read_bytes()
