@@ -10,6 +10,7 @@ import click
 
 from edgematch import times
 from edgematch.errors import BadInput
+from edgematch_cli.asking import ask, yes_option
 from edgematch_cli.commands.sync import timeout_option
 from edgematch_cli.connect import SPAN, with_operator
 from edgematch_cli.documents import document, local_time, print_fields
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 id_argument = click.argument("subject", metavar="ID")
 
 _GRACE_SECONDS = 5
+_ANONYMOUS = "Their records stay in the log, but become anonymous: so do their hours in `audit attendance`."
 
 
 def print_person(person: Person) -> None:
@@ -85,23 +87,19 @@ def personal_report(operator: Operator, subject: str, as_json: bool) -> None:
 
 @click.command()
 @id_argument
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.option("--wait", is_flag=True, help="Exit 1 unless every edge confirms in time.")
 @timeout_option
 @json_option
 @with_operator
 def erase(operator: Operator, subject: str, yes: bool, wait: bool, timeout: float, as_json: bool) -> None:
     """Remove a person's templates, id and name everywhere, for good, and print a receipt."""
-    operator.person(subject)
-    if not yes and not sys.stdin.isatty():
-        raise BadInput("an erasure cannot be undone; add --yes")
-    click.echo(
-        "Their records stay in the log, but become anonymous: so do their hours in `audit attendance`.",
-        err=True,
-    )
     if not yes:
-        click.confirm("Erase them for good?", abort=True, err=True)
+        operator.person(subject)
+        ask(f"{_ANONYMOUS} Erase them for good?", "an erasure cannot be undone; add --yes")
     shown, deadline = operator.erase(subject), time.monotonic() + (timeout if wait else _GRACE_SECONDS)
+    if yes:
+        click.echo(_ANONYMOUS, err=True)
     away = set() if wait else {edge.name for edge in operator.status().edges if not edge.connected}
     while (not shown.controller_confirmed or set(shown.unconfirmed) - away) and time.monotonic() < deadline:
         time.sleep(0.03)
@@ -144,7 +142,7 @@ def _print_receipt(shown: Receipt, as_json: bool) -> None:
 @click.argument("period", type=SPAN, required=False)
 @click.option("--dry-run", is_flag=True, help="Only list who would be erased.")
 @click.option("--off", is_flag=True, help="Keep people until they are erased by hand.")
-@click.option("--yes", is_flag=True, help="Do not ask, though some would be erased at once.")
+@yes_option
 @json_option
 @with_operator
 def retention(
@@ -159,7 +157,8 @@ def retention(
     due = operator.unseen(seconds) if seconds else []
     if not dry_run and (off or period):
         if due and not yes:
-            raise BadInput(f"{len(due)} would be erased at once: see who with --dry-run, then add --yes")
+            at_once = f"{len(due)} would be erased at once"
+            ask(f"{at_once}. Go on?", f"{at_once}: see who with --dry-run, then add --yes")
         operator.change_policy(PolicyChange(retention_seconds=seconds))
     if as_json:
         print_json(

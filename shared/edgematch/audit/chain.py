@@ -36,6 +36,7 @@ class Kind(StrEnum):
     UNLOCK = "unlock"
     ERASE = "erase"
     LAPSED = "lapsed"
+    DAMAGED = "damaged"
     PIN = "pin"
     TICKET = "ticket"
     TEMPLATE_UPDATED = "template_updated"
