@@ -85,7 +85,7 @@ def test_gzip(saved):
 @pytest.mark.parametrize(
     "text",
     [" 0.9\n 0.75\n", "0,9\n0,75\n", "Score\n0,9\n0,75\n", '"0,9"\n"0,75"\n', "a,b,0.9\nc,d,0.75\n",
-     "Ann Lee 0.9\nBob 0.75\n", "score,file\n0.9,x\n0.75,y\n"],
+     "Ann Lee 0.9\nBob 0.75\nTotal 1.65\n", "score,file\n0.9,x\n0.75,y\n"],
 )  # fmt: skip
 def test_a_file_per_class(saved, text):
     assert values(read_classes(saved(text, "g"), saved("-0.25\n0.5\n", "i"))) == (GENUINE, IMPOSTOR)

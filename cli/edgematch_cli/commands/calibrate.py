@@ -112,7 +112,7 @@ def _publish(operator: Operator, matcher: AnyMatcher, figures: Figures) -> None:
         threshold=figures["threshold"],
         fmr=figures["target_fmr"],
         fnmr=figures["fnmr"],
-        basis=visible(figures["basis"], 200) + "; FNMR not measured" * (figures["fnmr"] is None),
+        basis=visible(figures["basis"], 200),
     )
     operator.change_policy(PolicyChange(threshold=threshold))
 

@@ -79,7 +79,10 @@ class ScoreFile:
         wanted = ((line, row) for line, row in numbered if line >= layout.first_line and row != layout.header)
         if layout.separator == " " and not self._labelled and not layout.header:
             # Names before the score may hold spaces.
-            wanted = ((line, [""] * (layout.width - 1) + row[-1:]) for line, row in wanted)
+            wanted = (
+                (line, (row[:-1] + [""] * layout.width)[: layout.width - 1] + row[-1:])
+                for line, row in wanted
+            )
         table = self._trials(table_of([""] * layout.width, wanted, layout.separator))
         cells = [row[position] for row in table.rows for position in layout.scores]
         if self._mark is None and any("." in cell or "," in cell for cell in cells):

@@ -76,9 +76,7 @@ def zoo_graph(zoo: Zoo) -> Axes:
     axes.set(xticks=[], yticks=[])
     axes.xaxis.set_label_coords(0.5, -0.015)
     axes.yaxis.set_label_coords(-0.012, 0.5)
-    largest = np.clip(190 / np.sqrt(len(zoo.placed)), 3, 15)
-    smallest = np.clip(30 / np.sqrt(len(zoo.placed)), 0.5, 3.5)
-    radii = np.hypot(smallest, largest * np.sqrt(zoo.errors / max(zoo.errors[zoo.placed].max(), 1)))
+    radii = _radii(zoo)
     crowded = len(zoo.confusions.times) > MOST_ARROWS
     pairs = zoo.most_confused(MOST_ARROWS, ARROWS_PER_PERSON if crowded else None)
     linked = np.isin(np.arange(len(radii)), [(pair.actual, pair.claimed) for pair in pairs])
@@ -88,6 +86,15 @@ def zoo_graph(zoo: Zoo) -> Axes:
     _names(axes, zoo, positions, radii, worst[zoo.errors[worst] > 0], ends)
     axes.text(0, -0.075, _caption(zoo, len(pairs)), color=GREY, size=8, transform=axes.transAxes)
     return axes
+
+
+def _radii(zoo: Zoo) -> Floats:
+    """In points. The dots together cover no more of the picture when everybody errs."""
+    room = 1 / np.sqrt(len(zoo.placed))
+    share = zoo.errors / max(zoo.errors[zoo.placed].max(), 1)
+    largest = min(np.clip(190 * room, 3, 15), 65 * room / np.sqrt(max(share[zoo.placed].mean(), 0.01)))
+    radii: Floats = np.hypot(np.clip(30 * room, 0.5, 3.5), largest * np.sqrt(share))
+    return radii
 
 
 def _caption(zoo: Zoo, drawn: int) -> str:
@@ -101,7 +108,7 @@ def _caption(zoo: Zoo, drawn: int) -> str:
 
 def _ranks(zoo: Zoo, means: Floats) -> Floats:
     """From 0 to 1. Someone who only ever was an impostor has no genuine score, and stands at the left."""
-    ranks = np.full(len(means), -0.045)
+    ranks = np.linspace(-0.046, -0.044, len(means))
     known = np.flatnonzero(np.isfinite(means))
     ranks[known] = np.interp(means[known], np.sort(means[zoo.placed]), np.linspace(0, 1, len(zoo.placed)))
     ranks[zoo.placed[means[zoo.placed].argsort(kind="stable")]] = np.linspace(0, 1, len(zoo.placed))
@@ -177,10 +184,12 @@ def _arrows(axes: Axes, pairs: list[Confusion], positions: Floats, radii: Floats
 
     axes.add_collection(LineCollection(drawn(shafts), linewidths=widths, color=INK, alpha=0.45, zorder=3))
     axes.add_collection(PolyCollection(drawn(heads), linewidths=0, color=INK, alpha=0.85, zorder=3))
-    if strangers := [pair.actual for pair in pairs if positions[pair.actual, 0] < 0]:
+    if strangers := [person for pair in pairs for person in pair[:2] if positions[person, 0] < 0]:
         x, y = positions[strangers].T
         axes.scatter(x, y, (2 * radii[strangers]) ** 2, "white", ec=GREY, lw=0.8, zorder=2)
-        axes.text(-0.064, 0.5, "never enrolled", color=GREY, size=7.5, rotation=90, va="center")
+        axes.text(
+            1, 1.012, "Hollow: no genuine score", color=GREY, size=8, ha="right", transform=axes.transAxes
+        )
     ends = np.concatenate([*heads, *(shaft[:1] for shaft in shafts)])
     return np.column_stack([ends.real, ends.imag])
 
