@@ -76,9 +76,9 @@ def test_with_rotating_shifts_six_in_the_morning_ends_a_night_or_starts_a_day():
 def test_erased_people_stay_apart_and_an_edge_in_no_site_has_the_given_zone():
     found = days(*(passage("2027-03-01T20:00Z", "shed", key) for key in (b"c", b"b", b"a")))
     assert [(day.date, day.id, day.key, day.notes) for day in found] == [
-        ("2027-03-02", "007", "61", ["one passage"]),
-        ("2027-03-02", None, "62", ["erased", "one passage"]),
-        ("2027-03-02", None, "63", ["erased", "one passage"]),
+        ("2027-03-02", "007", "61", ["edge in no site", "one passage"]),
+        ("2027-03-02", None, "62", ["edge in no site", "erased", "one passage"]),
+        ("2027-03-02", None, "63", ["edge in no site", "erased", "one passage"]),
     ]
 
 

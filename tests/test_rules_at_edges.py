@@ -65,7 +65,8 @@ def daily(start, end):
 
 
 def member(fleet, subject, group, **details):
-    badge = Badge(fleet, subject, groups=Details.Groups(names=[group]), **details)
+    badge = Badge(fleet, subject)
+    fleet.operator.put([Details(id=subject, groups=Details.Groups(names=[group]), **details)])
     badge.key = fleet.operator.person(subject).key
     return badge
 

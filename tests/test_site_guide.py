@@ -56,7 +56,7 @@ def test_the_guide_leads_from_nothing_to_the_payroll_export(tmp_path):
     with shell(script, tmp_path) as process:
         said = "".join(takewhile(lambda line: PAUSE not in line, process.stdout))
         assert process.poll() is None, said
-        for expected in ("valid until from End date", "4 added.", "1 enrolled", "munich-lobby: 2 may pass"):
+        for expected in ("End date as valid_until", "4 added.", "1 enrolled", "munich-lobby: 2 may pass"):
             assert expected in said
         (pin,) = re.findall(r"^\d{8}$", said, re.M)
         with closing((client := Client(kiosk)).connection):

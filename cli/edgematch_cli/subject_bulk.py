@@ -147,7 +147,7 @@ def _document(roster: Roster, plan: Plan, enrolments: Enrolments, applied: bool)
 
 
 def _print_columns(roster: Roster) -> None:
-    read = [f"{what.replace('_', ' ')} from {' + '.join(titles)}" for what, titles in roster.columns.items()]
+    read = [f"{' + '.join(titles)} as {what}" for what, titles in roster.columns.items()]
     unread = f" Not read: {', '.join(roster.unread)}." if roster.unread else ""
     if read:
         click.echo(printable(f"Read {', '.join(read)}.{unread}"))

@@ -101,9 +101,18 @@ class Attendance:
             list(dict.fromkeys(self._sites[each.edge] for each in passages if each.edge in self._sites)),
             first_edge,
             last_edge,
-            sorted({*_notes(person, passages)}),
+            sorted(set(self._notes(person, passages))),
             key.hex(),
         )
+
+    def _notes(self, person: Person | None, passages: list[_Passage]) -> Iterator[str]:
+        yield from (each.note for each in passages if each.note)
+        if self._sites and any(each.edge not in self._sites for each in passages):
+            yield "edge in no site"
+        if person is None:
+            yield "erased"
+        if len(passages) == 1:
+            yield "one passage"
 
     def _local(self, passage: _Passage) -> datetime:
         return times.to_datetime(passage.time).astimezone(self._zones.get(passage.edge, self._zone))
@@ -114,11 +123,3 @@ def _note(logged: Logged) -> str:
         # All that is known then is when the record arrived, which may be days later.
         return "clock corrected" if logged.record.controller_time else _UNTIMED
     return "by PIN" if any(each.matcher == PIN for each in logged.record.comparisons) else ""
-
-
-def _notes(person: Person | None, passages: list[_Passage]) -> Iterator[str]:
-    yield from (each.note for each in passages if each.note)
-    if person is None:
-        yield "erased"
-    if len(passages) == 1:
-        yield "one passage"
