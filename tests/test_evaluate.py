@@ -86,6 +86,12 @@ def test_animals_pairs_and_ranks(site):
     assert found["rank"] == {"1": 23 / 24, "5": 1}
 
 
+def test_someone_always_turned_away_is_named_even_when_many_are(site):
+    found = Evaluation(read_scores(site), threshold=9.1).to_json()
+    assert found["thresholds"][0]["fnmr"] > 0.5
+    assert found["zoo"]["often_rejected"][:2] == [NAMES[0], NAMES[2]]
+
+
 def test_ranks_need_probes_that_can_be_told_apart(tmp_path):
     (tmp_path / "s").write_text("a a x .9\na a x .8\nb a x .85\nb b x .9\n")
     assert Evaluation(read_scores(tmp_path / "s")).ranks is None

@@ -174,11 +174,14 @@ def _last_column(rows: NumberedRows, separator: str) -> Layout | None:
     counting = [cell.split(",")[0] for cell in cells[1:5] if "," in cell] in (list("1234"), list("2345"))
     if not _mostly(_is_score, cells) or (width == 1 and counting):
         return None  # `1,57` then `2,31` are numbered rows of whole scores, not decimal commas
-    first = next(
-        line
-        for line, row in rows
-        if _ends_as_data(row) or (_width(row) == width and _is_score(row[width - 1]))
-    )
+
+    def is_data(row: list[str]) -> bool:
+        last = row[_width(row) - 1]
+        # A name with a space in it makes a row wider, but a title seldom ends in a decimal.
+        fits = _width(row) == width or (separator == " " and "." in last)
+        return _ends_as_data(row) or (fits and _is_score(last))
+
+    first = next(line for line, row in rows if is_data(row))
     return Layout(separator, first, width, [width - 1])
 
 

@@ -84,7 +84,7 @@ class Zoo:
 
     @cached_property
     def often_rejected(self) -> Counts:
-        """Turned away one time in five or more, and at least twice as often as the others."""
+        """Turned away one time in five or more, and at least twice as often as the others, or always."""
         return _standing_out(self.rejected, self.attempts, self.mean_genuine, rate=0.2, factor=2, errors=1)
 
     @cached_property
@@ -178,5 +178,5 @@ def _standing_out(
     """Those with at least that rate, that factor over everyone else, and that many errors; worst first."""
     own = wrong / np.maximum(tries, 1)
     others = (wrong.sum() - wrong) / np.maximum(tries.sum() - tries, 1)
-    people = np.flatnonzero((wrong >= errors) & (own >= rate) & (own >= factor * others))
+    people = np.flatnonzero((wrong >= errors) & (own >= rate) & (own >= np.minimum(factor * others, 1)))
     return people[np.lexsort((merit[people], -own[people]))]
