@@ -24,6 +24,7 @@ from edgematch_central.storage.store import State, read_state
 SILENCE_SECONDS = 7
 MAX_REPORT_BYTES = 2**16
 SKEW_WARNING_SECONDS = 120
+_ANY_REVISION = 2**62
 
 
 class Attendance:
@@ -41,13 +42,7 @@ class Attendance:
         with self._central.store.read() as connection:
             query = select(columns.serial, columns.presence).where(columns.presence.is_not(None), *conditions)
             stored = {serial: Presence.FromString(presence) for serial, presence in connection.execute(query)}
-            revision = read_state(connection).revision
-        # A replica that was killed never wrote that its edges had gone, nor the last that it sent them.
-        lately = times.now() - SILENCE_SECONDS * times.SECOND
-        for presence in stored.values():
-            if presence.connected and not (self._shared and presence.seen_time > lately):
-                presence.connected, presence.sent_revision = False, revision
-        return stored
+        return _lapsed(stored, all_of_them=not self._shared)
 
     def catch_up(self, serial: bytes) -> None:
         """Before an edge's first report here: take over what another replica heard from it."""
@@ -104,10 +99,7 @@ class Attendance:
     def everyone(self) -> dict[bytes, Presence]:
         with self._lock:
             copied = [(serial, presence.SerializeToString()) for serial, presence in self._presences.items()]
-        heard_here = {serial: Presence.FromString(presence) for serial, presence in copied}
-        lately = times.now() - SILENCE_SECONDS * times.SECOND
-        for presence in heard_here.values():
-            presence.connected &= presence.seen_time > lately
+        heard_here = _lapsed({serial: Presence.FromString(presence) for serial, presence in copied})
         return _latest(heard_here, self._stored()) if self._shared else heard_here
 
     def connected(self) -> set[bytes]:
@@ -141,6 +133,15 @@ def _is_checkpoint(authority: bytes, signed: bytes) -> bool:
     except BadSignature:
         return False
     return True
+
+
+def _lapsed(presences: dict[bytes, Presence], *, all_of_them: bool = False) -> dict[bytes, Presence]:
+    """A controller that was killed never wrote that its edges had gone, nor the last that it sent them."""
+    lately = times.now() - SILENCE_SECONDS * times.SECOND
+    for presence in presences.values():
+        if presence.connected and (all_of_them or presence.seen_time <= lately):
+            presence.connected, presence.sent_revision = False, _ANY_REVISION
+    return presences
 
 
 def _latest(ours: dict[bytes, Presence], stored: dict[bytes, Presence]) -> dict[bytes, Presence]:

@@ -16,6 +16,7 @@ from sqlalchemy import select
 from edgematch import times
 from edgematch.audit.merkle import consistency_path
 from edgematch.errors import BadInput, EdgematchError, NotAllowed, StorageError
+from edgematch.sealing import BrokenSeal
 from edgematch.serving import Context, log, until_first, wait_for
 from edgematch.v1.log_pb2 import Checkpoint
 from edgematch.v1.state_pb2 import Cursor, Policy, Scope, Signed
@@ -24,7 +25,7 @@ from edgematch_central import feed
 from edgematch_central.controller import Controller
 from edgematch_central.log.queries import subtree_roots
 from edgematch_central.presence import SILENCE_SECONDS, Attendance
-from edgematch_central.registry import edges, policies
+from edgematch_central.registry import damage, edges, policies
 from edgematch_central.registry.edges import Edge
 from edgematch_central.storage import tables
 from edgematch_central.storage.store import State, read_state
@@ -184,7 +185,12 @@ class Streams:
             with_digest,
             head.version(),
         )
-        shared = await self._once(place, lambda: self._build(head, cursor, scope, budget, with_digest))
+        try:
+            shared = await self._once(place, lambda: self._build(head, cursor, scope, budget, with_digest))
+        except BrokenSeal:
+            # One altered row must not stop the feed, and the suspensions behind it, for good.
+            await self._once("damage", lambda: damage.set_aside(self._central))
+            return None
         return None if shared is None else Page.FromString(shared)
 
     def _build(

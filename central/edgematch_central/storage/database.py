@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, Table, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DataError, DBAPIError
 
 from edgematch.errors import BadInput, StorageError, require_extra
 
@@ -30,6 +30,10 @@ class Database(ABC):
     def failures(self) -> Iterator[None]:
         try:
             yield
+        except DataError as error:
+            raise BadInput(
+                "the request holds a value that the database cannot take, such as a NUL"
+            ) from error
         except (DBAPIError, self.driver_error) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise StorageError(f"the controller's database failed: {cause}") from error
