@@ -1,4 +1,4 @@
-"""An answer through the kiosk beside the same through the socket, on one real edge. Under a minute.
+"""An answer through the kiosk beside the same through the socket, on one real edge. About a minute.
 
     python benchmarks/kiosk_latency.py
 

@@ -151,6 +151,7 @@ async def test_enrolling_and_passing_with_a_pen_and_the_camera(shared_fleet, edg
         await press(page, "Try again")
         await page.evaluate("moves = 0, addEventListener('pointermove', () => moves++), null")
         await sign(page, written := writer.signature().data)
+        await look(page, "sign")
         async with page.expect_request("**/verify") as request:
             await press(page, "Done")
         await heading(page, "Accepted")

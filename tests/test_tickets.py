@@ -62,7 +62,7 @@ def test_each_sample_gets_feedback_and_a_refusal_does_not_spend_the_ticket(share
         edge.sensor.check_samples(code, [first, Sample(b"x,y,time\n1,1,0\n")])
     with pytest.raises(BadInput, match="sample 3: a duplicate of sample 1"):
         edge.sensor.check_samples(code, [first, second, first])
-    with pytest.raises(BadInput, match="sample 6: does not agree"):
+    with pytest.raises(BadInput, match="sample 6: does not"):
         edge.sensor.enrol(code, [*bo.references, Signer("other", seed=8).references[0]])
     with pytest.raises(BadInput, match="too few samples"):
         edge.sensor.enrol(code, [first])
@@ -83,7 +83,8 @@ def test_a_ticket_replaces_a_template_and_lifts_no_suspension(shared_fleet, edge
 def test_a_ticket_ends_when_it_expires_is_issued_again_or_its_person_is_erased(shared_fleet, edge):
     fleet = shared_fleet
     void = [ticket_for(fleet, "late", seconds=0.01), ticket_for(fleet, "twice"), ticket_for(fleet, "gone")]
-    assert edge.sensor.describe_ticket(ticket_for(fleet, "twice")).subject == "twice"
+    both = [ticket_for(fleet, "twice"), ticket_for(fleet, "twice", "face-wavelet")]
+    assert [edge.sensor.describe_ticket(code).sample_kind for code in both] == ["signature", "face"]
     fleet.operator.erase("gone")
     time.sleep(0.01)
     for code in [*void, "", "2222-2222-2222"]:

@@ -37,7 +37,10 @@ def _issue(central: Controller, write: Write, request: CodeRequest) -> Code:
         code=f"{letters[:4]}-{letters[4:8]}-{letters[8:]}",
         expiry_time=times.after(write.time, request.valid_seconds),
     )
-    write.connection.execute(delete(tickets).where(tickets.c.key == key))
+    # A new ticket voids a lost one. One for another matcher stays, as a door may need both.
+    write.connection.execute(
+        delete(tickets).where(tickets.c.key == key, tickets.c.matcher == request.matcher)
+    )
     row = {"key": key, "fingerprint": ticket_fingerprint(central, code.code), "matcher": request.matcher}
     write.connection.execute(
         insert(tickets), row | {"expiry_time": code.expiry_time, "operator": write.operator}

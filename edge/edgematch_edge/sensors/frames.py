@@ -64,8 +64,8 @@ def merit(detector: Any, pixels: Any) -> float:
     )
     face = cv2.resize(grey[top:bottom, left:right], (_JUDGED_SIDE,) * 2, interpolation=cv2.INTER_AREA)
     # Smoothing keeps a dark frame's noise from passing for detail. Motion blurs one direction only.
-    slopes = np.diff(smooth := cv2.GaussianBlur(face.astype(np.float32), (0, 0), 0.8)), np.diff(smooth.T)
-    sharpness = min(slope.std() for slope in slopes) / (smooth.std() + 1)
+    smooth = cv2.GaussianBlur(face.astype(np.float32), (0, 0), 0.8)
+    sharpness = min(np.diff(smooth, 2, axis).std() for axis in (0, 1)) / (smooth.std() + 1)
     return float(sharpness * (1 + frontal) ** 0.25 * box.width() ** 0.5)
 
 
