@@ -1,4 +1,4 @@
-"""Error rates of `vector` on people whom neither training nor the choice of pipeline saw. Six minutes.
+"""Error rates of `vector` on people whom neither training nor the choice of pipeline saw. Ten minutes.
 
     EDGEMATCH_DATA=... python benchmarks/vector_accuracy.py
 
@@ -111,7 +111,6 @@ def main():
     print("Target on ORL: clearly below eigenfaces")
     measure("ORL, 20 eigenfaces", orl, eigenfaces)
     measure_vector("ORL, vector --dimensions 20", orl, dimensions=20)
-    measure_vector("ORL, vector", orl)
     # The usual eigenfaces experiment, which is easier: it learns from the pictures that are enrolled.
     enrolled = np.arange(20 * orl.references)
     known = eigenfaces(enrolled)
@@ -125,6 +124,7 @@ def main():
         lambda rows: nearness(svc.vectors / svc.vectors[rows].std(axis=0)),
     )
     measure_vector("SVC2004, vector", svc)
+    measure_vector("ORL, vector", orl)
 
 
 if __name__ == "__main__":
