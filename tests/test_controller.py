@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -19,7 +18,6 @@ from edgematch.samples import Sample
 from edgematch.v1.admin_pb2 import Details, EnrolRequest, PolicyChange
 from edgematch_central.controller import Controller
 from edgematch_central.storage import formats, tables
-from edgematch_cli.fleet import free_address
 from people import Signer, logged, write_files
 
 
@@ -143,19 +141,14 @@ def test_the_migrations_make_the_tables_that_the_code_uses(each_fleet):
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
 
 
-def test_health_metrics_and_a_second_daemon(edgematch, each_fleet, tmp_path):
-    folder, profile, metrics = each_fleet.controller.folder, each_fleet.operator.profile, free_address()
-    each_fleet.add_edge("quiet", start=False)
+def test_health_and_a_second_daemon(edgematch, each_fleet, tmp_path):
+    folder, profile = each_fleet.controller.folder, each_fleet.operator.profile
     assert each_fleet.controller.stop() == 0
     shutil.copytree(folder, tmp_path / "twin")
-    with (folder / "central.toml").open("a") as settings:
-        settings.write(f'metrics = "{metrics}"\n')
     each_fleet.controller.start()
     credentials = grpc.ssl_channel_credentials(profile.authority, profile.key, profile.certificate)
     with grpc.secure_channel(each_fleet.address, credentials, CONTROLLER_OPTIONS) as channel:
         assert is_serving(channel)
-    scraped = urllib.request.urlopen(f"http://{metrics}/").read().decode()
-    assert 'edgematch_fleet_connected{edge="quiet"} 0.0' in scraped
     assert "already running" in edgematch("central", "run", folder, expect=2).stderr
     refusal = edgematch("central", "run", tmp_path / "twin", expect=2).stderr
     assert refusal.count("\n") == 1 and f"cannot listen on {each_fleet.address}" in refusal

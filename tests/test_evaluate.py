@@ -8,6 +8,7 @@ import pytest
 from matplotlib.collections import PolyCollection
 from PIL import Image
 
+from browsers import QUIET_BROWSER
 from edgematch.evaluation import Evaluation, Scores, read_scores
 from edgematch.evaluation.pictures import people_pictures, zoo
 from edgematch.evaluation.report import html_report
@@ -15,14 +16,6 @@ from edgematch.spreadsheet import write_csv
 
 MARKUP = '</svg><img src=x onerror="document.title=1">'
 NAMES = [MARKUP, "$\\frac{$", "_李\x07", "=1+1", "007", "7", "Zoë", "dove"]
-QUIET_BROWSER = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from browsers import QUIET_BROWSER
 from edgematch.samples.signature import read_signature
 from edgematch.synthetic.faces import Person
 from edgematch.v1.admin_pb2 import Details
@@ -22,8 +23,6 @@ playwright = pytest.importorskip("playwright.async_api")
 expect = playwright.expect
 expect.set_options(timeout=20_000)
 
-QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-QUIET += ["--disable-component-update", "--disable-sync"]
 TABLET = {"viewport": {"width": 1024, "height": 768}}
 PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "color_scheme": "dark"}
 NAME = "Zoë <b>O'Neil</b>"
@@ -50,7 +49,7 @@ def video(tmp_path):
 @asynccontextmanager
 async def paired_page(browser, edge, device, *flags):
     async with playwright.async_playwright() as running:
-        chromium = await running.chromium.launch(executable_path=browser, args=[*QUIET, *flags])
+        chromium = await running.chromium.launch(executable_path=browser, args=[*QUIET_BROWSER, *flags])
         page, faults = await chromium.new_page(**device), []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))

@@ -2,7 +2,7 @@
 
 import asyncio
 import shutil
-from contextlib import closing, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from pathlib import Path
 
 import grpc
@@ -14,7 +14,7 @@ from edgematch.rpc import SOCKET_FILE, socket_address
 from edgematch.serving import log
 from edgematch.v1.edge_pb2_grpc import add_EdgeServicer_to_server
 from edgematch.version import __version__
-from edgematch_edge import upkeep
+from edgematch_edge import metrics, upkeep
 from edgematch_edge.deciders import Deciders
 from edgematch_edge.edge import Edge
 from edgematch_edge.enrolment import Enrolment
@@ -52,7 +52,10 @@ async def _serve(edge: Edge, address: str) -> None:
     health = serving.Health(server)
     _listen(server, edge, address)
     try:
-        async with serving.running(server), kiosk:
+        async with AsyncExitStack() as stack:
+            stack.enter_context(metrics.serve(edge, verifier))
+            for part in (serving.running(server), kiosk):
+                await stack.enter_async_context(part)
             await health.set(True)
             log(
                 "started",

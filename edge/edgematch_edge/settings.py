@@ -126,6 +126,7 @@ class EdgeSettings(Settings):
     journal_retention_days: float = Field(90, ge=0)
     identify: bool = False
     identify_false_finds: float = Field(0.001, gt=0, lt=1)
+    metrics: Address | None = None
     kiosk: KioskSettings | None = None
     sensor: tuple[AnySensor, ...] = ()
     output: tuple[AnyOutput, ...] = ()
@@ -162,6 +163,9 @@ journal_retention_days = 90
 # stranger that may wrongly find someone.
 identify = false
 identify_false_finds = 0.001
+
+# Where to serve Prometheus metrics, over plain HTTP. Without it, they are not served.
+# metrics = "127.0.0.1:9444"
 
 {_SECTIONS}"""
 
