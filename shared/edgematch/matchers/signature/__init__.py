@@ -11,5 +11,6 @@ if TYPE_CHECKING:
 def load(model: Model | None = None) -> "SignatureMatcher":
     """The fitted weights ship with the package, so no model file is needed."""
     from edgematch.matchers.signature.matcher import SignatureMatcher
+    from edgematch.matchers.signature.model import Fitted
 
-    return SignatureMatcher()
+    return SignatureMatcher(Fitted.read())

@@ -41,17 +41,17 @@ def resample(signature: Signature) -> Path:
 def _resample(
     x: Column, y: Column, time: Column, pressure: Column, pen_down: NDArray[np.bool_]
 ) -> tuple[NDArray[np.float32], float, float]:
-    # Only some devices report a hovering pen, so those points go.
+    # Only some devices report a hovering pen, so those points go. One beside a stroke may be a dot.
     points = np.empty((4, len(x)))
     lifted = np.empty(len(x), np.bool_)
-    count = 0
+    count, last = 0, len(x) - 1
     for i in range(len(x)):
-        if pen_down[i] or (i + 1 < len(x) and pen_down[i + 1]):
+        if pen_down[i] or pen_down[max(i - 1, 0)] or pen_down[min(i + 1, last)] or pen_down[min(i + 2, last)]:
             points[0, count], points[1, count] = x[i] - x[0], y[i] - y[0]
             points[2, count], points[3, count] = max(pressure[i], 0.0), time[i]
             lifted[count] = not pen_down[i]
             count += 1
-    steps = _steps(points[3, :count], lifted)
+    steps = _steps(points, lifted[:count])
     seconds = 0.0
     for step in steps:
         seconds += step
@@ -62,26 +62,49 @@ def _resample(
 
 
 @njit(cache=True, nogil=True)
-def _steps(time: Column, lifted: NDArray[np.bool_]) -> Column:
+def _steps(points: NDArray[np.float64], lifted: NDArray[np.bool_]) -> Column:
     """The positive time from each point's predecessor to it. Marks gaps in time as lifts."""
+    time, count = points[3], len(lifted)
     # The usual step is the mean of those that are no gap. Unlike a median, it is also right for
     # points that arrive in batches under one time stamp.
     limit, usual = MAX_GAP, 1.0 / RATE
     for _ in range(3):
-        total, count = 0.0, 0
-        for i in range(1, len(time)):
+        total, short = 0.0, 0
+        for i in range(1, count):
             if abs(time[i] - time[i - 1]) <= limit:
                 total += time[i] - time[i - 1]
-                count += 1
+                short += 1
         if total > 0:
-            usual = total / count
-        limit = max(3 * usual, 0.035)
-    steps = np.zeros(len(time))
-    for i in range(1, len(time)):
+            usual = total / short
+        limit = max(3.25 * usual, 0.045)
+    raw, counts, stamped, even = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(count)
+    for i in range(1, count):
         step = time[i] - time[i - 1]
         lifted[i] |= step > limit
-        steps[i] = min(step, MAX_GAP) if step > 0 else usual
-    return steps
+        raw[i], counts[i] = step, not lifted[i] and step >= -limit
+        stamped[i] = min(step, MAX_GAP) if step > 0 else usual
+    reach = min(max(int(0.06 / usual + 0.5), 4), 32)
+    for i in range(1, count):
+        total = weights = 0.0
+        for j in range(np.uint64(max(i - reach, 1)), np.uint64(min(i + reach + 1, count))):
+            weight = counts[j] * (reach + 1 - abs(i - np.int64(j)))
+            total += weight * raw[j]
+            weights += weight
+        even[i] = stamped[i] if lifted[i] or total <= 0 else total / weights
+    # Most devices sample evenly and stamp late; a few skip points. A hand moves smoothly, so the
+    # clock under which the pen jerks less is the true one.
+    return even if _roughness(points, even, lifted) < _roughness(points, stamped, lifted) else stamped
+
+
+@njit(cache=True, nogil=True)
+def _roughness(points: NDArray[np.float64], steps: Column, lifted: NDArray[np.bool_]) -> float:
+    total = 0.0
+    for i in range(2, len(steps)):
+        if not (lifted[i] or lifted[i - 1]):
+            for row in range(2):
+                before = (points[row, i - 1] - points[row, i - 2]) / steps[i - 1]
+                total += abs((points[row, i] - points[row, i - 1]) / steps[i] - before)
+    return total
 
 
 @njit(cache=True, nogil=True)
