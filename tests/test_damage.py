@@ -103,6 +103,22 @@ def test_a_row_moved_to_another_subject_opens_no_door_and_is_fetched_again(fleet
     eventually(lambda: victim.at(door).accepted)
 
 
+def test_a_row_moved_at_the_controller_reaches_no_edge_and_holds_up_no_suspension(fleet, door):
+    with cut_off(door):
+        victim = Badge(fleet, "victim at the controller")
+        sql(
+            fleet.controller.folder / "central.db",
+            "UPDATE templates SET sealed = (SELECT sealed FROM templates WHERE key = ?) WHERE key = ?",
+            *(fleet.operator.person(subject).key for subject in ("ada", victim.id)),
+        )
+        fleet.operator.suspend("ada")
+    fleet.wait_for_sync(30)
+    assert (fleet.ada.at(door).reason, victim.at(door).reason) == ("suspended", "unknown_subject")
+    assert [each.subject for each in logged(fleet.operator, kinds=["damaged"])] == [victim.id]
+    run(fleet, "subject", "erase", victim.id, "--yes")
+    fleet.operator.resume("ada")
+
+
 def test_a_corrupt_cache_file_is_replaced_and_the_journal_kept(fleet, door):
     with cut_off(door):
         answered = fleet.ada.passes(door)

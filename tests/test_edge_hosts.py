@@ -69,8 +69,21 @@ def test_a_clone_is_never_in_sync_and_both_journals_arrive(fleet, door):
         answered = fleet.ada.passes(door) + fleet.ada.passes(clone)
         eventually(lambda: all(logged(fleet.operator, transaction=each) for each in answered))
         assert run(fleet, "sync", "wait", "--timeout", 0.5, "--json", expect=1)["unconfirmed"] == ["door"]
+        erased = run(
+            fleet,
+            "subject",
+            "erase",
+            Badge(fleet, "twice").id,
+            "--yes",
+            "--wait",
+            "--timeout",
+            1,
+            "--json",
+            expect=1,
+        )
+        assert erased["unconfirmed"] == ["door"]
         run(fleet, "edge", "approve", "door")
-        eventually(lambda: len(logged(fleet.operator, kinds=["edge_cloned"])) == 2, 15)
+        eventually(lambda: len(logged(fleet.operator, kinds=["edge_cloned"])) == 2)
     finally:
         clone.stop()
         clone.sensor.close()
@@ -110,14 +123,18 @@ def test_a_revoked_edge_is_cut_off_at_once_and_wipes_its_cache(fleet, door):
 
 
 def test_revoking_an_edge_that_is_away_lists_whom_it_was_sent(fleet):
-    van = fleet.add_edge("van")
+    van, boat = (fleet.add_edge(name, start=False) for name in ("van", "boat"))
+    van.start(wait=False)
+    boat.start()
     fleet.wait_for_sync()
+    boat.stop()
+    eventually(lambda: not status_of(fleet, boat)["connected"])
     with behind_its_back(fleet) as central:
-        keys = add_people(central, ["just in time"], 100)
-        eventually(lambda: set(keys) <= cached_keys(van))
-        fleet.controller.kill()
-        van.kill()
-        fleet.controller.start()
-        add_people(central, ["too late"], 100)
-    held = run(fleet, "edge", "revoke", "van", "--json")["held"]
-    assert "just in time" in held and "too late" not in held
+        keys = add_people(central, ["latest"], 100)
+    eventually(lambda: set(keys) <= cached_keys(van))
+    assert "latest" not in run(fleet, "edge", "revoke", "boat", "--json")["held"]
+    # Perhaps before the controller has written down what it sent.
+    fleet.controller.kill()
+    van.kill()
+    fleet.controller.start()
+    assert "latest" in run(fleet, "edge", "revoke", "van", "--json")["held"]

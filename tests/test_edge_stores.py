@@ -97,6 +97,19 @@ def test_lockouts_outlast_a_rebuilt_cache(pair):
     assert pair.door.verify("ada", pair.pin).reason == "locked_out"
 
 
+def test_a_corrupt_journal_is_never_thrown_away_but_can_be_moved_aside(pair):
+    pair.door.edge.close()
+    journal = pair.door.folder / "journal.db"
+    journal.write_bytes(b"not a database" * 1000)
+    with pytest.raises(StorageError, match=r"journal\.db"):
+        Edge(pair.door.folder)
+    journal.rename(journal.with_name("corrupt"))
+    pair.door = WiredEdge(pair.door.folder)
+    answer = pair.door.verify("ada", pair.pin)
+    pair.door.sync(pair.controller)
+    assert answer.accepted and pair.controller.logged(transaction=answer.transaction)
+
+
 @pytest.mark.parametrize("store", ["cache", "journal"])
 def test_a_store_from_a_newer_version_is_refused_and_left_alone(pair, store):
     path = pair.door.folder / f"{store}.db"

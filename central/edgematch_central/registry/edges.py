@@ -216,9 +216,10 @@ def _held_by(central: Controller, connection: Connection, presence: Presence) ->
     if not scope.everyone and not scope.groups:
         return held
     query = select(columns.key, columns.sealed, columns.groups, columns.revision)
-    for key, sealed, groups, revision in connection.execute(
-        query.where(columns.first_revision <= presence.sent_revision)
-    ):
+    if not presence.connected:
+        # Otherwise another replica may have sent it more than that replica has written down.
+        query = query.where(columns.first_revision <= presence.sent_revision)
+    for key, sealed, groups, revision in connection.execute(query):
         if subjects.may_hold(scope, groups) or revision > presence.report.cursor.subjects:
             subject = central.people.subject(key, sealed)
             if subject.enrolments:

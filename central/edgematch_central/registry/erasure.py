@@ -59,7 +59,8 @@ def show_receipt(connection: Connection, receipt: str, presences: Presences) -> 
     shown.controller_confirmed = state.scrubbed_revision >= row.revision
     for edge in edges.where(connection):
         presence = presences.get(edge.serial, Presence())
-        if presence.report.scrubbed >= row.revision:
+        # One of two clones cannot speak for the other.
+        if presence.report.scrubbed >= row.revision and not edge.cloned:
             shown.confirmed.append(edge.name)
         elif edge.state in edges.IN_SERVICE:
             shown.unconfirmed.append(edge.name)
