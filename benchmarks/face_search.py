@@ -24,7 +24,7 @@ def unit(vectors):
 
 def drawn_like(real, count, random):
     mixing = (np.linalg.qr(real - real.mean(axis=0), mode="r") / np.sqrt(len(real))).astype(np.float32)
-    return random.standard_normal((count, real.shape[1]), np.float32) @ mixing + real.mean(axis=0)
+    return random.standard_normal((count, len(mixing)), np.float32) @ mixing + real.mean(axis=0)
 
 
 def seconds(work, *arguments):

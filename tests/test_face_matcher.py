@@ -128,7 +128,7 @@ def test_enrolment_refuses_pictures_of_different_people(people, odd):
         (lambda: portrait().reduce(16), "too small"),
         (lambda: portrait().reduce(3), "30"),
         (lambda: scene((640, 480), (portrait(), 70, (320, 240))), "30 pixels"),
-        (lambda: portrait().filter(ImageFilter.GaussianBlur(4)), "blurred"),
+        (lambda: portrait().filter(ImageFilter.GaussianBlur(4)), "too blurred"),
     ],
 )
 def test_no_usable_face_is_a_failure_to_acquire(picture, cause):

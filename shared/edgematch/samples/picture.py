@@ -50,6 +50,11 @@ def read_picture(data: bytes, *, grey: bool = False, max_pixels: int = WORKING_P
         raise UnusableSample(_DAMAGED) from error
 
 
+def pixel_count(data: bytes) -> int:
+    """Of a picture that `read_picture` has accepted, before any halving."""
+    return math.prod(Image.open(io.BytesIO(data), formats=_FORMATS).size)
+
+
 def _why_unidentified(data: bytes) -> str:
     if not data:
         return "the file is empty"

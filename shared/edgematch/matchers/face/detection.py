@@ -9,6 +9,7 @@ import cmath
 import math
 import threading
 from collections.abc import Iterator
+from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,8 +74,7 @@ class FaceFinder:
             faces = self._faces(grey, boxes)
             if (crop := self._as_crop(grey)) and not (faces and _overrules(faces[0], crop)):
                 return self._refined(grey, crop, faces)
-        # Look closer while a face too small to have been found could outrank the best one.
-        while finer and not (faces and _prominence(grey, faces[0].pose) > _SMALLEST_FOUND / zoom):
+        while finer and not (faces and _settles(grey, faces[0], zoom)):
             zoom = finer.pop(0)
             boxes += self._scan(grey, zoom)
             faces = self._faces(grey, boxes)
@@ -188,10 +188,13 @@ def _feature_contrast(flat: Pixels) -> float:
 
 def _zooms(grey: Pixels) -> Iterator[float]:
     largest = min(_LARGEST_ZOOM, math.sqrt(_LARGEST_SEARCH_PIXELS / grey.size))
-    zoom = _FIRST_SEARCH_SIDE / min(grey.shape)
-    while zoom * 1.3 < largest:
+    zoom = min(_FIRST_SEARCH_SIDE / min(grey.shape), _LARGEST_ZOOM / 1.5)
+    # The first step is short, as a face that the first search missed is seldom much too small.
+    for step in chain([1.4], repeat(2)):
+        if zoom * 1.3 > largest:
+            break
         yield zoom
-        zoom *= 2
+        zoom *= step
     yield largest
 
 
@@ -205,6 +208,12 @@ def _offset(grey: Pixels, face: Pose) -> float:
 def _prominence(grey: Pixels, face: Pose) -> float:
     """A face's size in pixels, marked down for standing to one side."""
     return abs(face.scale) * max(0.6, 1 - 0.45 * _offset(grey, face))
+
+
+def _settles(grey: Pixels, face: Found, zoom: float) -> bool:
+    """Whether no face that was too small to find at this zoom could outrank this one."""
+    holds_the_middle = face.confidence >= _SURE and _offset(grey, face.pose) < 0.25
+    return holds_the_middle or _prominence(grey, face.pose) > _SMALLEST_FOUND / zoom
 
 
 def _rivals(grey: Pixels, other: Pose, best: Pose) -> bool:

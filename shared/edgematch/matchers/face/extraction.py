@@ -13,7 +13,7 @@ from edgematch.matchers.face.geometry import Pose, resized
 from edgematch.matchers.face.network import Network
 from edgematch.matchers.face.template import Face
 from edgematch.matchers.face_wavelet.crops import reduced
-from edgematch.samples.picture import WORKING_PIXELS, Pixels, read_picture
+from edgematch.samples.picture import WORKING_PIXELS, Pixels, pixel_count, read_picture
 
 SMALLEST_FACE = 30
 SMALLEST_CROP = 24
@@ -21,7 +21,8 @@ SMALLEST_CROP = 24
 # Limits on `light.detail`. No face has as much texture as text or noise has.
 _BLURRED, _NOT_SKIN = -2.5, -0.25
 _NO_FACE = (
-    f"no face was found: it must look towards the camera, in focus and {SMALLEST_FACE} pixels wide or more"
+    "no face was found: it must look towards the camera, not be blurred, and not be too small"
+    f" ({SMALLEST_FACE} pixels wide at least, and more in a large photo)"
 )
 
 
@@ -50,7 +51,7 @@ class Extractor:
         if found is None:
             raise UnusableSample(_NO_FACE)
         pose = found.pose
-        if abs(pose.scale) < abs(self._network.view.pose.scale) and grey.size > WORKING_PIXELS / 4:
+        if abs(pose.scale) < abs(self._network.view.pose.scale) and pixel_count(data) > grey.size:
             picture, pose = _in_more_detail(data, picture, pose)
             grey = _grey(picture)
         if abs(pose.scale) < SMALLEST_FACE and not found.is_crop:

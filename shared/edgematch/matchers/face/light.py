@@ -1,6 +1,6 @@
 """Measuring how a face is lit and focused, and evening out bad light."""
 
-import math
+from functools import cache
 from typing import Any
 
 import cv2
@@ -26,15 +26,18 @@ def harshness(crop: Pixels) -> float:
 
 def detail(crop: Pixels) -> tuple[float, float]:
     """The energy of a face's features and of its texture, each in bels against that of its broad shape."""
-    height, width = crop.shape
+    window, bands = _window_and_bands(*crop.shape)
     levels = _logarithm(crop, crop.mean(), 0.1)
-    window = np.outer(np.hanning(height), np.hanning(width))
     power = np.abs(np.fft.rfft2((levels - levels.mean()) * window)) ** 2
-    cycles = width * np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))
-    shape, features, texture = (
-        math.log10(power[(cycles > low) & (cycles < high)].sum() + 1e-9) for low, high in _BANDS
-    )
+    shape, features, texture = np.log10(bands @ power.ravel() + 1e-9).tolist()
     return features - shape, texture - shape
+
+
+@cache
+def _window_and_bands(height: int, width: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    cycles = width * np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width)).ravel()
+    bands = np.array([(cycles > low) & (cycles < high) for low, high in _BANDS], np.float32)
+    return np.outer(np.hanning(height), np.hanning(width)).astype(np.float32), bands
 
 
 def lift_shadows(chip: Pixels, amount: float) -> Pixels:
@@ -58,4 +61,4 @@ def flatten(grey: Pixels, sigma: float) -> Pixels:
 
 
 def _logarithm(grey: Pixels, mean: float, floor: float) -> NDArray[Any]:
-    return np.log(grey + np.float32(floor * mean + 1))
+    return np.asarray(np.log(grey + np.float32(floor * mean + 1)))

@@ -37,17 +37,17 @@ class Weights(NamedTuple):
 
 # Fitted, and checked on people kept aside, by benchmarks/face_calibration.py.
 WEIGHTS = Weights(
-    alone=19.76,
-    alone_even=2.554,
+    alone=19.55,
+    alone_even=2.559,
     crop_penalty=4,
     harsh_crop_penalty=5,
-    coarse_penalty=3.09,
-    together=9.53,
+    coarse_penalty=3.03,
+    together=9.51,
     texture=150.6,
-    together_even=4.177,
+    together_even=4.186,
 )
 # The score that strangers reach at each rate, on the corpus where it is highest. The last is extrapolated.
-STRANGERS = {1e-1: -6.2, 1e-2: -1.2, 1e-3: 1.9, 1e-4: 4.7, 1e-5: 8.1, 1e-6: 11.4}
+STRANGERS = {1e-1: -6.45, 1e-2: -1.19, 1e-3: 2.07, 1e-4: 4.75, 1e-5: 7.98, 1e-6: 11.21}
 DEFAULT_FMR, DEFAULT_FNMR = 1e-4, 0.05
 
 # Below this the embedding is too unlike for any filter's peak to make up for.
