@@ -2,7 +2,7 @@
 
     python benchmarks/soak.py [--edges 5] [--faults 500] [--people 200] [--outage 130] [--seed 1]
 
-The full size takes about ten minutes on two cores. It exits 1 if an answer is missing from the
+The full size takes about 15 minutes on two cores. It exits 1 if an answer is missing from the
 log or is there twice, if any cache differs, or if an edge takes over 10 s to get back in sync.
 """
 
