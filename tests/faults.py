@@ -30,8 +30,9 @@ class Saboteur:
         self._orders = daemon.folder.with_name(f"{daemon.folder.name}-orders")
         self._orders.mkdir()
         (self._orders / "clocks").write_bytes(bytes(16))
+        paths = [str(Path(__file__).with_name("sabotage")), os.environ.get("PYTHONPATH")]
         daemon.environment |= {
-            "PYTHONPATH": str(Path(__file__).with_name("sabotage")),
+            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
             "SABOTAGE_ORDERS": str(self._orders),
         }
         self.error = self._skipped = 0
