@@ -27,7 +27,8 @@ from edgematch.matchers.signature.resample import resample
 
 # Ways to enrol from one session.
 REFERENCE_SETS = [range(at, at + count) for count in (3, 5) for at in (0, 5, 10, 15)] + [range(10)]
-THRESHOLD = 0.5
+# A little above even odds, which let in more forgers than they turn away writers.
+THRESHOLD = 0.7
 # Each regression's cues, and the references' own cues.
 AGAINST = {
     "forger": (

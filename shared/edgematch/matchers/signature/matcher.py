@@ -18,7 +18,7 @@ from edgematch.samples.signature import Signature, read_signature, write_signatu
 # Mean pressures further apart than this factor are in the units of different devices.
 OTHER_UNITS = 3.0
 # How far above the default threshold the enrolled references alone must put a sample to learn it.
-CONFIDENT = 2.0
+CONFIDENT = 3.0
 
 
 class Features:
