@@ -1,5 +1,6 @@
 """The matcher around the filters: it reads files, and refuses what would make a bad score or template."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ from edgematch.matchers.face_wavelet.filters import (
     similarity,
     store,
 )
+from edgematch.matchers.face_wavelet.index import WaveletIndex
 from edgematch.matchers.face_wavelet.quality import check_detail, check_size
 from edgematch.matchers.face_wavelet.texture import harshness
 from edgematch.matchers.protocol import OperatingPoint
@@ -27,6 +29,10 @@ _READ_PIXELS = (6 * SIDE) ** 2
 _UNLIKE_ONE, _UNLIKE_SEVERAL = -15, -13
 _UNLIKE_IN_TEXTURE = -5
 _EVEN_LIGHT = 0.6
+# A line over strangers' scores on ORL and Yale B against ten pictures, which match more of them than
+# three do. Below 1 in 1,000 it is extrapolated.
+_ONE_IN_A_THOUSAND, _PER_TENFOLD = 8.0, 3.0
+_RAREST = 2e-5
 
 
 class WaveletMatcher:
@@ -65,6 +71,15 @@ class WaveletMatcher:
 
     def recall(self, template: Filters) -> Sequence[Features]:
         return template.enrolled
+
+    def new_index(self) -> WaveletIndex:
+        return WaveletIndex()
+
+    def threshold_at(self, fmr: float) -> float | None:
+        # The rate is often a quotient, which may fall short of its value by a rounding error.
+        if not fmr >= _RAREST * (1 - 1e-9):
+            return None
+        return _ONE_IN_A_THOUSAND + _PER_TENFOLD * math.log10(0.001 / fmr)
 
 
 def _check_agreement(samples: Sequence[Features]) -> None:
