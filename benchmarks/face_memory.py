@@ -13,6 +13,7 @@ from itertools import cycle, islice
 import psutil
 from face_corpora import corpus, face_matcher, face_model, faces_in
 
+from edgematch.audit.chain import Kind
 from edgematch.people import Enrolled
 from edgematch.samples import read_sample
 from edgematch_central.controller import Controller
@@ -33,6 +34,7 @@ def add_faces(fleet, count, version, templates):
                         matcher="face", version=version, sample_kind="face", time=write.time
                     )
                     people.append(Enrolled(subject, [templates[number % len(templates)]]))
+                    write.record(Kind.ENROL, subject.key)
                 subjects.save(central, write, people)
 
 

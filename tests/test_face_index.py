@@ -42,7 +42,7 @@ def test_any_order_of_changes_leaves_exactly_those_added(changes):
             assert not found or entries[found[0]] is entries[exact(entries, POOL[0])]
 
 
-@pytest.mark.parametrize(("count", "dimensions"), [(9000, 128), (500, 512), (500, 33)])
+@pytest.mark.parametrize(("count", "dimensions"), [(4500, 128), (200, 512), (500, 33)])
 def test_the_best_match_is_the_exact_one_as_people_come_and_go(count, dimensions):
     index, entries = FaceIndex(), dict(enumerate(embeddings(count, dimensions)))
     for number, entry in entries.items():

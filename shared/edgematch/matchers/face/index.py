@@ -22,6 +22,8 @@ _SHORTLIST = 64
 _POSITIVE_LEVELS = np.array([0.1284, 0.3881, 0.6568, 0.9424, 1.2562, 1.6181, 2.0690, 2.7326])
 _LEVELS = np.concatenate([-_POSITIVE_LEVELS[::-1], _POSITIVE_LEVELS]).astype(np.float32)
 _PAGE = 4096
+# A single search is twice as fast with this as with FAISS's 32.
+_BLOCK = 64
 
 
 class FaceIndex:
@@ -57,7 +59,9 @@ class FaceIndex:
             self._slots[moved], self._numbers[slot] = slot, moved
             self._row(slot)[:] = self._row(last)
         self._row(last)[:] = 0
-        codes.replace_with_last(slot)
+        codes.drop_last()
+        for block in {slot // _BLOCK, last // _BLOCK}:
+            codes.rewrite(block, self._rows(block * _BLOCK, _BLOCK))
 
     def candidates(self, probe: Face) -> Sequence[int]:
         if not self._numbers:
@@ -70,13 +74,17 @@ class FaceIndex:
         row: NDArray[np.float32] = self._pages[slot // _PAGE][slot % _PAGE]
         return row
 
+    def _rows(self, first: int, count: int) -> NDArray[np.float32]:
+        """Those that are in use, within one page."""
+        page, start = divmod(first, _PAGE)
+        return self._pages[page][start : start + min(count, len(self) - first)]
+
     def _encode_new(self) -> "_Codes":
         """Additions are encoded together when next needed. They never span two pages."""
         if self._codes is None:
             self._codes = _Codes(self._pages[0].shape[1])
         if waiting := len(self) - len(self._codes):
-            page, start = divmod(len(self._codes), _PAGE)
-            self._codes.append(self._pages[page][start : start + waiting])
+            self._codes.append(self._rows(len(self._codes), waiting))
         return self._codes
 
 
@@ -84,10 +92,7 @@ class _Codes:
     def __init__(self, dimensions: int) -> None:
         rotation, _ = np.linalg.qr(np.random.default_rng(0).standard_normal((dimensions, dimensions)))
         self._rotation = (rotation * math.sqrt(dimensions)).astype(np.float32)
-        self._scan: Any = faiss.IndexPQFastScan(dimensions, dimensions, 4)
-        faiss.copy_array_to_vector(np.tile(_LEVELS, dimensions), self._scan.pq.centroids)
-        self._scan.is_trained = True
-        self._packer = self._scan.get_CodePacker()
+        self._scan, self._scratch = _fast_scan(dimensions), _fast_scan(dimensions)
 
     def __len__(self) -> int:
         return int(self._scan.ntotal)
@@ -99,17 +104,23 @@ class _Codes:
         _, slots = self._scan.search((vector @ self._rotation)[None], count)
         return [slot for slot in slots[0].tolist() if slot >= 0]
 
-    def replace_with_last(self, slot: int) -> None:
-        """In place, as FAISS's own `remove_ids` moves every later entry."""
-        packer, last = self._packer, len(self) - 1
-        blocks = faiss.rev_swig_ptr(self._scan.codes.data(), self._scan.codes.size())
-        blocks = blocks.reshape(-1, packer.block_size)
+    def drop_last(self) -> None:
+        self._scan.ntotal -= 1
+        self._scan.ntotal2 = math.ceil(len(self) / _BLOCK) * _BLOCK
 
-        def place(position: int) -> tuple[int, NDArray[np.uint8]]:
-            return position % packer.nvec, blocks[position // packer.nvec, None]
+    def rewrite(self, block: int, vectors: NDArray[np.float32]) -> None:
+        """In place: FAISS's `remove_ids` moves every later entry."""
+        size = _BLOCK * self._scan.M2 // 2
+        codes = faiss.rev_swig_ptr(self._scan.codes.data(), self._scan.codes.size())[block * size :][:size]
+        codes[:] = 0
+        if len(vectors):
+            self._scratch.add(vectors @ self._rotation)
+            codes[:] = faiss.rev_swig_ptr(self._scratch.codes.data(), size)
+            self._scratch.reset()
 
-        offset, block = place(last)
-        packer.pack_1(packer.unpack_1(block, offset), *place(slot))
-        packer.pack_1(np.zeros(packer.code_size, np.uint8), offset, block)
-        self._scan.ntotal = last
-        self._scan.ntotal2 = math.ceil(last / packer.nvec) * packer.nvec
+
+def _fast_scan(dimensions: int) -> Any:
+    scan = faiss.IndexPQFastScan(dimensions, dimensions, 4, faiss.METRIC_L2, _BLOCK)
+    faiss.copy_array_to_vector(np.tile(_LEVELS, dimensions), scan.pq.centroids)
+    scan.is_trained = True
+    return scan
