@@ -15,7 +15,7 @@ from edgematch_central.registry.subjects import WITH_TEMPLATES, may_hold
 from edgematch_central.storage.store import State
 from edgematch_central.storage.tables import denials, subjects, templates
 
-LARGEST_PAGE_BYTES = 2**20
+LARGEST_PAGE_BYTES = 2**22
 SMALLEST_PAGE_BYTES = 2**13
 
 _DENIALS = select(denials.c.revision, denials.c.payload, denials.c.signature).order_by(denials.c.revision)

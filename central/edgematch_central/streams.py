@@ -35,6 +35,8 @@ POLL_SECONDS = 1.0
 STALE_HEAD_SECONDS = 5.0
 DIGEST_SECONDS = times.HOUR
 PAGES_AT_ONCE = 4
+# Shared out among the edges that are behind, so that a whole new fleet cannot exhaust memory.
+PAGE_BYTES_IN_FLIGHT = 2**26
 
 T = TypeVar("T")
 
@@ -57,6 +59,8 @@ class Streams:
         self._changed, self._reading = asyncio.Event(), asyncio.Lock()
         self._open: dict[bytes, list[_Stream]] = {}
         self._under_way: dict[Hashable, asyncio.Task[Any]] = {}
+        self._catching_up: set[_Stream] = set()
+        self._closed = False
         self._building = asyncio.Semaphore(PAGES_AT_ONCE)
         self._proofs: LRUCache[tuple[int, bytes], list[bytes]] = LRUCache(256)
         self._digests: dict[tuple[bytes, bytes], bytes] = {}
@@ -120,6 +124,8 @@ class Streams:
     async def follow(self, edge: Edge, first: Report, context: Context) -> None:
         if self.head.edges.get(edge.serial) != edge or first.cursor.head > self.head.state.revision:
             await self.refresh()
+        if self._closed:
+            raise EdgematchError("the controller is stopping")
         stream, others = _Stream(edge, first), self._open.setdefault(edge.serial, [])
         for other in others if not edge.cloned else ():
             # Usually it is this edge's last connection, which has not timed out yet.
@@ -133,11 +139,13 @@ class Streams:
             )
         finally:
             others.remove(stream)
+            self._catching_up.discard(stream)
             if not others:
                 self._attendance.left(edge.serial)
             log("edge_disconnected", edge=edge.name)
 
     def close(self) -> None:
+        self._closed = True
         for streams in self._open.values():
             for stream in streams:
                 stream.end(EdgematchError("the controller is stopping"))
@@ -151,6 +159,7 @@ class Streams:
         cursor, probe, digest_at = stream.report.cursor, None, 0.0
         while True:
             stream.woken.clear()
+            self._catching_up.add(stream)
             head = self.head
             if time.monotonic() - head.read_at > STALE_HEAD_SECONDS:
                 await self.refresh()
@@ -169,6 +178,7 @@ class Streams:
             await context.write(page)
             if page.caught_up or (scope is None and cursor.denials == cursor.head):
                 del page
+                self._catching_up.discard(stream)
                 await wait_for(stream.woken, HEARTBEAT_SECONDS)
 
     async def _next_page(
@@ -177,7 +187,8 @@ class Streams:
         """None if the head is out of date in a way that could change the scope."""
         if cursor.subjects >= head.state.revision and cursor.scope == scope and not with_digest:
             return Page(cursor=cursor, caught_up=True)
-        budget = min(max(budget, feed.SMALLEST_PAGE_BYTES), feed.LARGEST_PAGE_BYTES)
+        share = PAGE_BYTES_IN_FLIGHT >> len(self._catching_up).bit_length()
+        budget = max(min(budget, share, feed.LARGEST_PAGE_BYTES), feed.SMALLEST_PAGE_BYTES)
         place = (
             cursor.SerializeToString(),
             scope and scope.SerializeToString(),

@@ -39,6 +39,9 @@ class _AsEvents(logging.Handler):
             # The caller's fault, so not worth a traceback.
             log("request_unreadable", cause=record.getMessage())
             return
+        if record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError):
+            log("call_cut_short")
+            return
         log(record.levelname.lower(), source=record.name, message=self.format(record))
 
 
