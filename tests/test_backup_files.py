@@ -2,6 +2,7 @@
 
 import io
 import os
+import tarfile
 
 import pytest
 from sqlalchemy import delete, select
@@ -49,6 +50,8 @@ def checkpoint(pair):
 def test_only_the_passphrase_opens_a_backup_and_a_failed_restore_leaves_nothing(tmp_path, monkeypatch):
     central, file, target = tmp_path / "central", tmp_path / "backup", tmp_path / "restored"
     run(None, "central", "init", central)
+    (central / "notes").mkdir()
+    (central / "notes/site.txt").write_text("kept too")
     monkeypatch.setenv("EDGEMATCH_PASSPHRASE", "Zoë")
     assert "outside" in run(None, "central", "backup", central, central / "backup", expect=2)
     run(None, "central", "backup", central, file)
@@ -60,8 +63,22 @@ def test_only_the_passphrase_opens_a_backup_and_a_failed_restore_leaves_nothing(
     assert not target.exists()
     monkeypatch.setenv("EDGEMATCH_PASSPHRASE", "Zoe\u0308")
     assert "Lost if made since then" in run(None, "central", "restore", file, target)
-    for name in ("authority.key", "sealing.key", "operator.toml", "central.toml"):
+    for name in ("authority.key", "sealing.key", "operator.toml", "central.toml", "notes/site.txt"):
         assert (target / name).read_bytes() == (central / name).read_bytes()
+        assert (target / name).stat().st_mode & 0o077 == 0
+
+
+def test_a_backup_cannot_write_outside_its_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(passphrase, "SCRYPT_COST", 2)
+    with (
+        (tmp_path / "backup").open("wb") as file,
+        Encrypting(file, "secret") as sealed,
+        tarfile.open(fileobj=sealed, mode="w|") as archive,
+    ):
+        archive.addfile(tarfile.TarInfo("../outside"), io.BytesIO())
+    with pytest.raises(BadInput, match="no part of"):
+        backup.restore(tmp_path / "backup", tmp_path / "restored", "secret")
+    assert [path.name for path in tmp_path.iterdir()] == ["backup"]
 
 
 @pytest.mark.parametrize("size", [0, CHUNK, 2 * CHUNK + 1])

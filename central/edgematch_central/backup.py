@@ -1,6 +1,7 @@
 """A controller's whole folder in one encrypted file, and back."""
 
 import io
+import shutil
 import tarfile
 import tempfile
 from contextlib import closing
@@ -12,7 +13,7 @@ from sqlalchemy import delete, update
 from edgematch import times
 from edgematch.audit.chain import Kind, restore_name
 from edgematch.errors import BadInput
-from edgematch.files import flush, new_folder, replacing, sole_use
+from edgematch.files import new_folder, replacing, sole_use
 from edgematch.sealing import KEY_FILE, key_path
 from edgematch_central.controller import BACKUP_SCRATCH, MODELS_FOLDER, Controller
 from edgematch_central.moving import move
@@ -75,12 +76,10 @@ def restore(file: Path, folder: Path, passphrase: str, database: str | None = No
     with file.open("rb") as source, new_folder(folder):
         plain = io.BufferedReader(Decrypting(source, passphrase))
         with tarfile.open(fileobj=plain, mode="r|") as archive:
-            archive.extractall(folder, filter="data")
+            for member in archive:
+                _unpack(archive, member, folder)
         # Only the last chunk proves that the file is whole.
         plain.read()
-        for path in folder.rglob("*"):
-            path.chmod(0o700 if path.is_dir() else 0o600)
-            flush(path)
         if load_settings(folder).database:
             set_database(folder, None)
         with closing(Controller(folder)) as central:
@@ -88,6 +87,18 @@ def restore(file: Path, folder: Path, passphrase: str, database: str | None = No
         if database:
             move(folder, database)
         return restored
+
+
+def _unpack(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    # By hand, as Debian 12's Python has no extraction filters.
+    path = folder / member.name
+    if folder.resolve() not in path.resolve().parents or not (member.isdir() or member.isfile()):
+        raise BadInput(f"the backup holds {member.name!r}, which is no part of a controller's folder")
+    if content := archive.extractfile(member):
+        with replacing(path) as file:
+            shutil.copyfileobj(content, file)
+    else:
+        path.mkdir(0o700)
 
 
 def _start_new_epoch(central: Controller) -> Restored:
