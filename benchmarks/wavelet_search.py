@@ -30,8 +30,8 @@ RATES = (1e-2, 1e-3, 1e-4, 2e-5)
 
 
 @cache
-def faces(name):
-    """Each searchable person's usable pictures, the three to enrol first."""
+def faces(name, large=True):
+    """Each person's usable pictures, the three to enrol first. `large` ones can be searched for."""
     if name not in CORPORA:
         return [
             [MATCHER.extract(person.photo(n)) for n in range(6)] for person in map(Person, range(SIMULATED))
@@ -39,7 +39,7 @@ def faces(name):
     people, trials = corpus(name)
     probes = probes_of(trials)
     everybody = [list(usable(people[person] + probes[person])) for person in people]
-    return [own for own in everybody if all(map(searchable, own))]
+    return [own for own in everybody if searchable(own[0]) == large]
 
 
 def usable(files):
@@ -59,11 +59,12 @@ def drawn(random, pictures, count):
 def tail():
     thresholds, random = [MATCHER.threshold_at(rate) for rate in RATES], np.random.default_rng(1)
     print(
-        "Strangers reaching",
+        "Strangers reaching the default threshold,",
         ", ".join(f"{at:.1f} ({rate:g})" for at, rate in zip(thresholds, RATES, strict=True)),
     )
-    for name in CORPORA:
-        people = faces(name)
+    thresholds.insert(0, MATCHER.operating_point.threshold)
+    groups = {name: faces(name) for name in CORPORA} | {"Yale B, too small": faces("Yale B", large=False)}
+    for name, people in groups.items():
         for label, enrolled, probes in (
             ("its own three", [own[:3] for own in people], [own[3:] for own in people]),
             *(

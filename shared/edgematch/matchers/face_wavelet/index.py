@@ -21,7 +21,7 @@ _BANDS = 4
 _TEXTURE_SIDE, _TEXTURE_STEP, _TEXTURE_REACH = 64, 2, 3
 _SHAPE_CELLS, _SHAPE_REACH = 18, 1
 _COARSE = Blur(0.7, _SHAPE_CELLS, _SHAPE_CELLS // 2)
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 64
 
 
 def searchable(probe: Features) -> bool:
@@ -80,7 +80,15 @@ def _windows(planes: Floats, side: int, step: int = 1) -> Floats:
 
 def _unit_rows(sketches: Floats) -> Floats:
     rows = sketches.reshape(len(sketches), -1)
-    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9))
+    return np.asarray(rows / _lengths(rows)[:, None])
+
+
+def _lengths(rows: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.einsum("ri,ri->r", rows, rows)) + 1e-9)
+
+
+def _best_cosines(rows: Floats, unit_probes: Floats) -> Floats:
+    return np.asarray((unit_probes @ rows.T).max(0) / _lengths(rows))
 
 
 class _Sketches:
@@ -106,9 +114,9 @@ class _Sketches:
             self._owners.pop()
 
     def nearest(self, shifted: Floats) -> list[int]:
-        probes, count = _unit_rows(shifted).T, len(self._owners)
+        probes, count = _unit_rows(shifted), len(self._owners)
         parts = np.array_split(self._rows[:count], count // _ROWS_AT_ONCE + 1)
-        cosines = np.concatenate([(_unit_rows(part.astype(np.float32)) @ probes).max(1) for part in parts])
+        cosines = np.concatenate([_best_cosines(part.astype(np.float32), probes) for part in parts])
         owners: dict[int, None] = {}
         for row in np.argsort(-cosines):
             owners[self._owners[row]] = None
