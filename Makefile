@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PROTOS := $(wildcard protos/edgematch/v1/*.proto)
 GENERATED ?= shared
+ON_POSTGRES := $(patsubst %,tests/test_%.py,sync_crashes trust audit audit_tampering erasure retention backup edge_hosts)
 
 .PHONY: demo test test-postgres lint protos check-protos
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from functools import lru_cache
 
-from sqlalchemy import ColumnElement, Connection, bindparam, select, update
+from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, select, update
 
 from edgematch import times
 from edgematch.certificates import identity_of
@@ -116,7 +116,7 @@ class Attendance:
                 for serial, presence in due
             ]
         if rows:
-            columns, seen = tables.edges.c, bindparam("seen")
+            columns, seen = tables.edges.c, bindparam("seen", type_=BigInteger)
             newer = columns.presence_time.is_(None) | (columns.presence_time <= seen)
             statement = update(tables.edges).where(
                 columns.serial == bindparam("which"), newer | (not self._shared)

@@ -59,6 +59,8 @@ class Cache:
     def _open(self) -> None:
         # An erasure could not reach a copy.
         self._writer = open_database(self.path, schema.CACHE, copy_first=False)
+        # Room for both indexes, or a large page would write each of their pages many times.
+        self._writer.execute("PRAGMA cache_size=-16000")
         self._reader = sqlite_files.connect(self.path)
 
     def _load(self) -> None:

@@ -64,6 +64,8 @@ class SyncService(Service):
             first = await next_report(context)
             if first is not None:
                 edge = await asyncio.to_thread(self._may_follow, caller(context), first)
+                # Left to the first write, a stream that ends during it would send them twice.
+                await context.send_initial_metadata(())
                 await self.streams.follow(edge, first, context)
         except Exception as error:
             await refuse(context, error)

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 REPORT_SECONDS = 2
 SILENCE_SECONDS = 6
-FIRST_PAGE_BYTES, LARGEST_PAGE_BYTES = 2**16, 2**20
+FIRST_PAGE_BYTES, LARGEST_PAGE_BYTES = 2**16, 2**22
 LONGEST_PATIENCE_SECONDS = 600
 LONGEST_LAG_SECONDS = 30
 
@@ -124,7 +124,7 @@ class Follower:
                 progress.patience = SILENCE_SECONDS
             if not page.caught_up and time.monotonic() - asked < 1:
                 # As large as the link carries in a second or two, so that a slow one is not taken for dead.
-                self._page_bytes = min(2 * self._page_bytes, LARGEST_PAGE_BYTES)
+                self._page_bytes = max(self._page_bytes, min(2 * page.ByteSize(), LARGEST_PAGE_BYTES))
             await self._take(page)
 
     async def _take(self, page: Page) -> None:
