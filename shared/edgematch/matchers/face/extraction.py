@@ -28,6 +28,8 @@ _NO_FACE = (
 
 class Extractor:
     def __init__(self, model: Path) -> None:
+        # On pictures this small, waking a pool of threads costs more than it saves.
+        cv2.setNumThreads(1)
         self._network = Network(bundle.read_part(model, bundle.NETWORK), bundle.read_manifest(model))
         with tempfile.NamedTemporaryFile() as landmarks:
             landmarks.write(bundle.read_part(model, bundle.LANDMARKS))
