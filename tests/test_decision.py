@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgematch.decision.decide import Attempt, History, Now, Standing, decide
-from edgematch.decision.fusion import REQUIRED_SLACK, Evidence, fuse
+from edgematch.decision.fusion import REQUIRED_SLACK, SLACK, Evidence, fuse
 from edgematch.errors import MatcherUnavailable, UnusableSample
 from edgematch.v1.edge_pb2 import Comparison
 from edgematch.v1.state_pb2 import Door, Enrolment, Grant, Policy, Rules, Site, Subject
@@ -108,7 +108,8 @@ def test_margins_of_two_biometrics_add():
     assert not fuse([evidence("face", 3.0), evidence("signature", -4.0)]).matched
 
 
-def test_a_perfect_photo_does_not_carry_a_scribble_where_both_are_required():
+def test_a_perfect_photo_does_not_carry_a_scribble():
+    assert not fuse([evidence("face", 99.0), evidence("signature", -SLACK - 0.1)]).matched
     both = ("face", "signature")
     assert not fuse([evidence("face", 99.0), evidence("signature", -REQUIRED_SLACK - 0.1)], both).matched
     assert fuse([evidence("face", 99.0), evidence("signature", -REQUIRED_SLACK + 0.1)], both).matched
@@ -127,6 +128,6 @@ def test_a_door_that_requires_two_biometrics_names_the_missing_one():
     policy = Policy(offline_limit_seconds=WEEK, rules=rules)
     answer = decided(policy=policy).answer
     assert (answer.reason, answer.detail) == ("more_samples_needed", "this edge also needs: face")
-    attempt = Attempt("door", {"face": b"2", "signature": b"-1"}, compare)
+    attempt = Attempt("door", {"face": b"2", "signature": b"-0.5"}, compare)
     answer = decide(attempt, Standing(ADA, False), policy, History(), Now(0, 0)).answer
     assert answer.accepted and [each.matcher for each in answer.comparisons] == ["face", "signature"]

@@ -110,7 +110,7 @@ class Verifier:
         except (MatcherUnavailable, MissingExtra) as error:
             return _Outcome(rejection(Reason.MATCHER_UNAVAILABLE, str(error)))
         if found is None:
-            return _Outcome(rejection(Reason.NO_MATCH, "nobody at this edge can be searched for"))
+            return _Outcome(rejection(Reason.NO_MATCH, "the search found nobody to compare this with"))
         if found.score < found.threshold:
             return _Outcome(Answer(reason=Reason.NO_MATCH, score=found.score, threshold=found.threshold))
         return found

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from edgematch.v1.edge_pb2 import Comparison
 
-REQUIRED_SLACK = 2.0
-"""How far a required biometric may fall short, in log-odds, however well another one matches.
+SLACK, REQUIRED_SLACK = 6.0, 1.0
+"""How far one biometric may fall short, in log-odds, however well another one matches.
 
-Without a floor, a good photo would carry any scribble through a door that asks for both.
+Without a floor, a good photo would carry any scribble; one that a rule requires gets little help.
 """
 
 
@@ -38,6 +38,7 @@ def fuse(evidence: Sequence[Evidence], required: Collection[str] = ()) -> Fused:
         weakest = min(evidence, key=lambda each: each.comparison.score - each.comparison.threshold)
         score, threshold = weakest.comparison.score, weakest.comparison.threshold
         return Fused(score >= threshold, score, threshold, weakest.log_odds)
-    floors = [m + REQUIRED_SLACK for each, m in zip(evidence, margins, strict=True) if each.kind in required]
+    slacks = [REQUIRED_SLACK if each.kind in required else SLACK for each in evidence]
+    floors = [margin + slack for margin, slack in zip(margins, slacks, strict=True)]
     score = min([sum(margins), *floors])
     return Fused(score >= 0, score, 0.0, sum(each.log_odds or 0.0 for each in evidence))
