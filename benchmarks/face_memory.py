@@ -7,35 +7,14 @@ The edge has identification on, so it indexes everyone. LFW's templates are repe
 
 import sys
 import time
-from contextlib import closing
 from itertools import cycle, islice
 
 import psutil
+from crowd import add_people
 from face_corpora import corpus, face_matcher, face_model, faces_in
 
-from edgematch.audit.chain import Kind
-from edgematch.people import Enrolled
 from edgematch.samples import read_sample
-from edgematch_central.controller import Controller
-from edgematch_central.registry import subjects
 from edgematch_cli.fleet import temporary_fleet
-
-AT_ONCE = 2000
-
-
-def add_faces(fleet, count, version, templates):
-    with closing(Controller(fleet.controller.folder)) as central:
-        for start in range(0, count, AT_ONCE):
-            with central.store.write("benchmark") as write:
-                people = []
-                for number in range(start, min(start + AT_ONCE, count)):
-                    subject = subjects.new_person(write, f"person-{number}").subject
-                    subject.enrolments.add(
-                        matcher="face", version=version, sample_kind="face", time=write.time
-                    )
-                    people.append(Enrolled(subject, [templates[number % len(templates)]]))
-                    write.record(Kind.ENROL, subject.key)
-                subjects.save(central, write, people)
 
 
 def main(people=100_000, verifications=100_000):
@@ -45,7 +24,7 @@ def main(people=100_000, verifications=100_000):
     probes = [read_sample(paths[0]) for paths in files]
     with temporary_fleet() as fleet:
         fleet.operator.publish_model(face_model())
-        add_faces(fleet, people, matcher.version, templates)
+        add_people(fleet, people, cycle(templates).__next__, matcher)
         edge = fleet.add_edge("door", start=False)
         edge.configure("identify = false", "identify = true")
         edge.configure("identify_false_finds = 0.001", "identify_false_finds = 0.5")
