@@ -53,12 +53,14 @@ async def measure(fleet, count):
     await asyncio.sleep(IDLE_SECONDS)
     memory = memory_mb(controller.pid)
     print(
-        f"{count:,} idle edges: {controller.cpu_percent():.0f}% of a core, {memory:.0f} MB ({1000 * (memory - empty) / count:.0f} kB each)"
+        f"{count:,} idle edges: {controller.cpu_percent():.0f}% of a core,"
+        f" {memory:.0f} MB ({1000 * (memory - empty) / count:.0f} kB each)"
     )
     ours = [await spread(edges, lambda n=n: operator.suspend(f"person-{n}")) for n in range(ROUNDS)]
     ours, bare = np.median(ours), np.median(bare)
     print(
-        f"a suspension, 99th percentile: {ours:.0f} ms; bare fan-out {bare:.0f} ms: {ours / bare:.1f}x (target within 3x)"
+        f"a suspension, 99th percentile: {ours:.0f} ms; bare fan-out {bare:.0f} ms:"
+        f" {ours / bare:.1f}x (target within 3x)"
     )
 
     await cancel(running)
@@ -74,7 +76,8 @@ async def measure(fleet, count):
     print(
         f"all reconnect with {BACKLOG} records each: in sync after {seconds:.1f} s and"
         f" {sum(edge.connections for edge in edges):,} connections; {logged:,} of {count * BACKLOG:,} logged;"
-        f" slowest `sync status` {slowest:.2f} s; at most {memory_mb(controller.pid, 'VmHWM'):.0f} MB (target under 1,000)"
+        f" slowest `sync status` {slowest:.2f} s;"
+        f" at most {memory_mb(controller.pid, 'VmHWM'):.0f} MB (target under 1,000)"
     )
 
 

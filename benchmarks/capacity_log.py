@@ -45,7 +45,8 @@ def main(records):
             stages.append(look_up(fleet, door, first_time) | read_whole(fleet))
         rate = len(rates) / sum(1 / each for each in rates)
         print(
-            f"upload of {records:,}: {rate:,.0f} a second; naive {naive:,.0f}: {rate / naive:.1f}x (target 15x)"
+            f"upload of {records:,}: {rate:,.0f} a second; naive {naive:,.0f}:"
+            f" {rate / naive:.1f}x (target 15x)"
         )
         print(
             f"the last twentieth against the first: {rates[0] / rates[-1]:.2f}x slower (target within 1.5x)"

@@ -53,10 +53,12 @@ def main(people):
         fleet.wait_for_sync(600)
         rate = people / seconds_to_take(new)
         print(
-            f"a new edge takes {people:,}: {rate:,.0f} a second; naive {naive:,.0f}: {rate / naive:.1f}x (target 15x)"
+            f"a new edge takes {people:,}: {rate:,.0f} a second; naive {naive:,.0f}:"
+            f" {rate / naive:.1f}x (target 15x)"
         )
         print(
-            f"checking its whole cache: {timed(fleet.wait_for_sync):.1f} s; it has {memory_mb(new.process.pid):.0f} MB"
+            f"checking its whole cache: {timed(fleet.wait_for_sync):.1f} s;"
+            f" it has {memory_mb(new.process.pid):.0f} MB"
         )
         for name, path in (
             ("edge", new.folder / "cache.db"),

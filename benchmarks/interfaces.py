@@ -21,7 +21,15 @@ from edgematch.v1.admin_pb2 import LogQuery
 from edgematch_cli.fleet import temporary_fleet
 
 REPEATS = 3
-RULES = '[sites.hq]\ntime_zone = "Europe/Paris"\nedges = ["door"]\n\n[grants.all]\ngroups = ["*"]\nsites = ["hq"]\n'
+RULES = """
+[sites.hq]
+time_zone = "Europe/Paris"
+edges = ["door"]
+
+[grants.all]
+groups = ["*"]
+sites = ["hq"]
+"""
 
 
 def measure(people):

@@ -51,7 +51,8 @@ def main():
         floor = ms["call"] + ms["commit"] + ms["matcher"]
         print(
             f"verify, median: {ms['daemon']:.2f} ms; call {ms['call']:.2f} + commit {ms['commit']:.2f}"
-            f" + matcher {ms['matcher']:.2f} = {floor:.2f} ms: {ms['daemon'] / floor:.2f}x (target within 1.5x)"
+            f" + matcher {ms['matcher']:.2f} = {floor:.2f} ms:"
+            f" {ms['daemon'] / floor:.2f}x (target within 1.5x)"
         )
         first_after_start(door, writers)
         whole_command(door, writers["writer-0"], fleet.folder / "probe.csv")
@@ -87,7 +88,8 @@ def whole_command(door, writer, file):
         floor.append(1000 * timed(partial(subprocess.run, [sys.executable, "-c", "import grpc"], check=True)))
     ours, floor = median(ours), median(floor)
     print(
-        f"`edgematch verify`: {ours:.0f} ms; import grpc: {floor:.0f} ms: {ours / floor:.2f}x (target within 2x)"
+        f"`edgematch verify`: {ours:.0f} ms; import grpc: {floor:.0f} ms:"
+        f" {ours / floor:.2f}x (target within 2x)"
     )
 
 

@@ -10,6 +10,11 @@ from hypothesis import HealthCheck, settings
 
 from postgres import Postgres
 
+# As the command does: numerical libraries' threads spin when tests run side by side.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Children here only ever exec, and gRPC's preparations for living on after a fork can crash them first.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, suppress_health_check=[HealthCheck.too_slow]
 )

@@ -7,11 +7,15 @@ from contextlib import closing
 import pytest
 
 from edgematch.samples import Sample
+from edgematch.v1.admin_pb2 import PolicyChange
+from edgematch.v1.state_pb2 import Policy
 from people import Signer, eventually, logged
 
 
 @pytest.fixture(scope="module")
 def doors(shared_fleet):
+    # An update between the two edges' turns would change the scores.
+    shared_fleet.operator.change_policy(PolicyChange(template_update=Policy.OFF))
     local = shared_fleet.add_edge("local", start=False)
     thin = shared_fleet.add_edge("thin", central_matching=True, start=False)
     shared_fleet.start_edges()

@@ -17,9 +17,10 @@ START_SECONDS, STOP_SECONDS = 120, 20
 
 
 def free_address() -> str:
-    # Below the kernel's own range, or an outgoing connection could take it while a daemon is stopped.
+    # Below the kernel's own range, or an outgoing connection could take it while a daemon is stopped,
+    # and above the last port that browsers refuse.
     while True:
-        port = random.SystemRandom().randrange(10_000, 32_000)
+        port = random.SystemRandom().randrange(11_000, 32_000)
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))
