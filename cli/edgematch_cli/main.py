@@ -44,6 +44,8 @@ def cli(profile: str | None) -> None:
 def main() -> None:
     # gRPC's C core would add its own lines to our one line about a failed connection.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Our children only ever exec, so gRPC need not prepare to live on in them.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     # The work is spread over threads by us; a library's own would only spin and wait on a busy host.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     # Collecting garbage on the way out is a tenth of a short command's time, and frees nothing of use.
