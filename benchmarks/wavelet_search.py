@@ -1,21 +1,20 @@
-"""Searching with `face-wavelet`: the index, the thresholds and the duplicate check. About two minutes.
+"""Searching with `face-wavelet`: the index and the duplicate check. About a minute.
 
-EDGEMATCH_DATA=... python benchmarks/wavelet_search.py [tail | search | duplicates]...
+EDGEMATCH_DATA=... python benchmarks/wavelet_search.py [search | duplicates]...
 """
 
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from wavelet_corpora import CORPORA, corpus, probes_of
+from wavelet_corpora import CORPORA, drawn, pictures_of, stored
 
-from edgematch.errors import EnrolmentRefused, UnusableSample
+from edgematch.errors import EnrolmentRefused
 from edgematch.matchers import open_matcher
-from edgematch.matchers.face_wavelet import store
 from edgematch.matchers.face_wavelet.index import searchable
 from edgematch.synthetic.faces import Person
 from edgematch.v1.admin_pb2 import EnrolRequest
@@ -26,66 +25,14 @@ from edgematch_central.setup import initialise
 MATCHER = open_matcher("face-wavelet")
 SIMULATED = 300
 FALSE_FINDS = 0.001
-RATES = (1e-2, 1e-3, 1e-4, 2e-5)
 
 
 @cache
-def faces(name, large=True):
-    """Each person's usable pictures, the three to enrol first. `large` ones can be searched for."""
-    if name not in CORPORA:
-        return [
-            [MATCHER.extract(person.photo(n)) for n in range(6)] for person in map(Person, range(SIMULATED))
-        ]
-    people, trials = corpus(name)
-    probes = probes_of(trials)
-    everybody = [list(usable(people[person] + probes[person])) for person in people]
-    return [own for own in everybody if searchable(own[0]) == large]
-
-
-def usable(files):
-    for file in files:
-        with suppress(UnusableSample):
-            yield MATCHER.extract(file.read_bytes())
-
-
-def stored(pictures):
-    return store([picture.crop for picture in pictures])
-
-
-def drawn(random, pictures, count):
-    return [pictures[place] for place in random.permutation(len(pictures))[:count]]
-
-
-def tail():
-    thresholds, random = [MATCHER.threshold_at(rate) for rate in RATES], np.random.default_rng(1)
-    print(
-        "Strangers reaching the default threshold,",
-        ", ".join(f"{at:.1f} ({rate:g})" for at, rate in zip(thresholds, RATES, strict=True)),
-    )
-    thresholds.insert(0, MATCHER.operating_point.threshold)
-    groups = {name: faces(name) for name in CORPORA} | {"Yale B, too small": faces("Yale B", large=False)}
-    for name, people in groups.items():
-        for label, enrolled, probes in (
-            ("its own three", [own[:3] for own in people], [own[3:] for own in people]),
-            *(
-                (
-                    f"{count} at random",
-                    [drawn(random, own, count) for own in people],
-                    [drawn(random, own, 20) for own in people],
-                )
-                for count in (5, 10)
-            ),
-        ):
-            scores = np.array(
-                [
-                    MATCHER.compare(template, probe)
-                    for number, template in enumerate(MATCHER.load(stored(own)) for own in enrolled)
-                    for other in probes[:number] + probes[number + 1 :]
-                    for probe in other
-                ]
-            )
-            counts = [int((scores >= threshold).sum()) for threshold in thresholds]
-            print(f"  {name}, {label}: {counts} of {len(scores)}; highest {scores.max():.1f}")
+def faces(name):
+    """Each searchable person's pictures, the three to enrol first."""
+    if name in CORPORA:
+        return [own for own in pictures_of(name).values() if searchable(own[0])]
+    return [[MATCHER.extract(person.photo(n)) for n in range(6)] for person in map(Person, range(SIMULATED))]
 
 
 def search():
@@ -153,6 +100,6 @@ def duplicates():
 
 
 if __name__ == "__main__":
-    for part in (tail, search, duplicates):
+    for part in (search, duplicates):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

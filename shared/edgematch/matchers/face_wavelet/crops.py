@@ -44,6 +44,14 @@ def _between_bars(grey: NDArray[np.uint8], content: NDArray[np.bool_]) -> bool:
     return bool(np.ptp(grey[[0, -1]]) <= 2 and content[[0, -1]].mean(1).min() > 0.6)
 
 
+def without_repeats(grey: NDArray[np.uint8], least_side: int) -> NDArray[np.uint8]:
+    """Undoes enlarging by repeated pixels, whose grid would make all such pictures alike."""
+    rows, columns = (np.r_[True, (lines[1:] != lines[:-1]).any(1)] for lines in (grey, grey.T))
+    if all(least_side <= new.sum() <= len(new) / 2 for new in (rows, columns)):
+        return np.asarray(grey[np.ix_(rows, columns)])
+    return grey
+
+
 def reduced(grey: NDArray[Any]) -> Floats:
     """The crop with no side above `SIDE`. A smaller one is not enlarged, so that it is stored as it came."""
     return _resized(grey, min(grey.shape[1], SIDE), min(grey.shape[0], SIDE), Image.Resampling.LANCZOS)

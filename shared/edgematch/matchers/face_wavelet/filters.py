@@ -5,6 +5,7 @@ Each is put on the scale of log odds, and either one is enough. A template store
 own small crops; everything else is derived when it is loaded.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -33,6 +34,14 @@ _SHAPE_SLOPE, _SHAPE_EVEN = 25, 1.8
 # The middle alone is fewer patches, which agree by chance more often.
 _SCENERY_COST = 4
 
+# Each patch takes its best likeness in any picture, so strangers gain with the log of their number.
+_USUAL_PICTURES = 3
+_TEXTURE_GAIN, _SHAPE_GAIN = 5, 2.2
+# Two crops with fewer pixels than this square agree in texture by chance, the more so with more pictures.
+_AMPLE_SIDE = 40
+_SMALL_COST, _SMALL_GAIN = 14, 3
+_WEAK_EVIDENCE = 3
+
 
 @dataclass(frozen=True)
 class Features:
@@ -60,7 +69,7 @@ class Filters:
 
 
 class Evidence(NamedTuple):
-    """Natural log odds that the probe shows the enrolled person."""
+    """Natural log odds that the probe shows the enrolled person, given three pictures of ample size."""
 
     texture: float
     shape: float
@@ -106,4 +115,22 @@ def evidence(filters: Filters, probe: Features) -> Evidence:
 
 def similarity(filters: Filters, probe: Features) -> float:
     """About the natural log of the odds that this is the enrolled person."""
-    return float(np.logaddexp(*evidence(filters, probe)))
+    texture, shape = evidence(filters, probe)
+    pictures = math.log(len(filters.crops) / _USUAL_PICTURES)
+    cost = _smallness(filters, probe) * (_SMALL_COST + _SMALL_GAIN * pictures)
+    texture = _discounted(texture - _TEXTURE_GAIN * pictures, cost)
+    return float(np.logaddexp(texture, shape - _SHAPE_GAIN * pictures))
+
+
+def _smallness(filters: Filters, probe: Features) -> float:
+    """Zero if either side has ample pixels, as a small crop does not resemble a large one by chance."""
+    pixels = max(probe.crop.size, min(crop.size for crop in filters.crops))
+    return max(math.log(_AMPLE_SIDE / math.sqrt(pixels)), 0)
+
+
+def _discounted(odds: float, cost: float) -> float:
+    """Holds the odds within 1 of weak evidence until they have paid the cost.
+
+    Lowering weak odds too would sink the owners of small crops below the strangers of large ones.
+    """
+    return odds - cost * min(max(odds - _WEAK_EVIDENCE, 0) / (cost + 1), 1)

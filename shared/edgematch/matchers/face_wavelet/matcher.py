@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgematch.errors import EnrolmentRefused
-from edgematch.matchers.face_wavelet.crops import SIDE, squared, without_padding
+from edgematch.matchers.face_wavelet.crops import SIDE, squared, without_padding, without_repeats
 from edgematch.matchers.face_wavelet.filters import (
     Features,
     Filters,
@@ -17,7 +17,7 @@ from edgematch.matchers.face_wavelet.filters import (
     store,
 )
 from edgematch.matchers.face_wavelet.index import WaveletIndex
-from edgematch.matchers.face_wavelet.quality import check_detail, check_size
+from edgematch.matchers.face_wavelet.quality import MIN_SIDE, check_detail, check_size
 from edgematch.matchers.face_wavelet.texture import harshness
 from edgematch.matchers.protocol import OperatingPoint
 from edgematch.samples import FACE
@@ -29,9 +29,9 @@ _READ_PIXELS = (6 * SIDE) ** 2
 _UNLIKE_ONE, _UNLIKE_SEVERAL = -15, -13
 _UNLIKE_IN_TEXTURE = -5
 _EVEN_LIGHT = 0.6
-# A line over strangers' scores on ORL and Yale B against ten pictures, which match more of them than
-# three do. Below 1 in 1,000 it is extrapolated.
-_ONE_IN_A_THOUSAND, _PER_TENFOLD = 8.0, 3.0
+# A line over strangers' scores on ORL and Yale B against one picture, whose tail is the longest.
+# Below 1 in 1,000 it is extrapolated.
+_ONE_IN_A_THOUSAND, _PER_TENFOLD = 6.0, 3.0
 _RAREST = 2e-5
 
 
@@ -41,7 +41,9 @@ class WaveletMatcher:
     sample_kind = FACE
     min_samples = 1
     max_samples = 10
-    operating_point = OperatingPoint(4.0, 0.0014, 0.115, "the worse of ORL and Yale B, 20 people each")
+    operating_point = OperatingPoint(
+        4.0, 0.0015, 0.115, "ORL and Yale B, 20 people each; FNMR with three pictures"
+    )
 
     def warm(self) -> None:
         side = np.arange(SIDE, dtype=np.uint8)
@@ -52,7 +54,7 @@ class WaveletMatcher:
     def extract(self, data: bytes) -> Features:
         grey = without_padding(read_picture(data, grey=True, max_pixels=_READ_PIXELS))
         check_size(*grey.shape)
-        features = features_of(grey)
+        features = features_of(without_repeats(grey, MIN_SIDE))
         check_detail(features.crop)
         return features
 
