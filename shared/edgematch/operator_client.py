@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
@@ -302,11 +303,15 @@ class Operator:
     def log_pages(self, query: pb.LogQuery) -> Iterator[pb.LogPage]:
         """Pages of the log as it stood at the first one. `edgematch.audit.records.Logged.of` reads a row."""
         query = pb.LogQuery.FromString(query.SerializeToString())
-        while True:
-            yield (page := self._call(self._audit.Read, query))
-            if page.start >= page.end:
-                return
-            query.start, query.end = page.start, page.end
+        page = self._call(self._audit.Read, query)
+        # The controller reads the next page while the caller works on this one.
+        with ThreadPoolExecutor(1) as ahead:
+            while page.start < page.end:
+                query.start, query.end = page.start, page.end
+                following = ahead.submit(self._call, self._audit.Read, query)
+                yield page
+                page = following.result()
+        yield page
 
     def log_rows(self, query: pb.LogQuery) -> Iterator[pb.LogRow]:
         for page in self.log_pages(query):

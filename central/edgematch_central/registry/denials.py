@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 
 from google.protobuf.message import DecodeError
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from edgematch.audit.chain import Kind
 from edgematch.denials import Denials
@@ -78,8 +78,8 @@ def against(connection: Connection, target: bytes) -> list[tuple[Denial, Signed]
 
 
 def about(connection: Connection, keys: Collection[bytes]) -> Denials:
-    return Denials(
-        map(
-            Denial.FromString, connection.scalars(select(denials.c.payload).where(denials.c.target.in_(keys)))
-        )
-    )
+    return where(connection, denials.c.target.in_(keys))
+
+
+def where(connection: Connection, condition: ColumnElement[bool]) -> Denials:
+    return Denials(map(Denial.FromString, connection.scalars(select(denials.c.payload).where(condition))))

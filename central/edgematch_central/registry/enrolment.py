@@ -67,7 +67,7 @@ class Enroller:
                     **({"ticket_at": redeemed[1]} if redeemed else {}),
                     **({"duplicate_allowed": True} if request.allow_duplicate else {}),
                 )
-                return people.describe(write.connection, [person.subject])[0]
+                return people.describe(write.connection, [person.subject]).people[0]
 
     def _with_template(self, write: Write, request: EnrolRequest, kind: str) -> Enrolled:
         person = subjects.find(self._central, write.connection, request.id) or subjects.new_person(

@@ -10,10 +10,9 @@ from edgematch import times
 from edgematch.audit.chain import Kind
 from edgematch.decision.decide import pin_digest
 from edgematch.errors import BadInput
-from edgematch.models import current_version
 from edgematch.names import check_id, check_text
 from edgematch.site.details import check_groups, check_period
-from edgematch.v1.admin_pb2 import Changed, Code, Details, PeoplePage, Person
+from edgematch.v1.admin_pb2 import Changed, Code, Details, PeoplePage
 from edgematch.v1.state_pb2 import Denial, Pin, Subject
 from edgematch_central.controller import Controller
 from edgematch_central.registry import denials, policies, subjects
@@ -30,34 +29,32 @@ def changed(write: Write, count: int = 1) -> Changed:
     return Changed(revision=write.state.revision, count=count)
 
 
-def describe(connection: Connection, listed: Sequence[Subject]) -> list[Person]:
-    standing = denials.about(connection, [subject.key for subject in listed])
-    policy = policies.load(connection)
-    people = []
+def describe(connection: Connection, listed: Sequence[Subject]) -> PeoplePage:
+    """`listed` is in the order of keys, and leaves none out between its ends."""
+    described = PeoplePage()
+    if not listed:
+        return described
+    standing = denials.where(connection, tables.denials.c.target.between(listed[0].key, listed[-1].key))
+    current = {model.matcher: model.version for model in policies.load(connection).models if model.current}
     for subject in listed:
-        suspensions = standing.suspensions(subject.key)
-        outdated = [
-            e.matcher
-            for e in subject.enrolments
-            if current_version(policy, e.matcher) not in (None, e.version)
-        ]
-        people.append(
-            Person(
-                id=subject.id,
-                name=subject.name,
-                key=subject.key,
-                suspended=bool(suspensions),
-                suspended_by_hand=any(not each.by_import for each in suspensions),
-                groups=subject.groups,
-                valid_from=subject.valid_from,
-                valid_until=subject.valid_until,
-                enrolments=subject.enrolments,
-                enrol_again=outdated,
-                created_time=subject.created_time,
-                pin_expiry_time=subject.pin.expiry_time,
-            )
+        person = described.people.add(
+            id=subject.id,
+            name=subject.name,
+            key=subject.key,
+            valid_from=subject.valid_from,
+            valid_until=subject.valid_until,
+            created_time=subject.created_time,
+            pin_expiry_time=subject.pin.expiry_time,
         )
-    return people
+        person.groups.extend(subject.groups)
+        for enrolment in subject.enrolments:
+            person.enrolments.append(enrolment)
+            if current.get(enrolment.matcher, enrolment.version) != enrolment.version:
+                person.enrol_again.append(enrolment.matcher)
+        for suspension in standing.suspensions(subject.key):
+            person.suspended = True
+            person.suspended_by_hand |= not suspension.by_import
+    return described
 
 
 def page(central: Controller, connection: Connection, after: bytes) -> PeoplePage:
@@ -68,10 +65,10 @@ def page(central: Controller, connection: Connection, after: bytes) -> PeoplePag
         .order_by(columns.key)
         .limit(PAGE_PEOPLE)
     )
-    listed = [central.people.subject(*row) for row in connection.execute(query)]
-    return PeoplePage(
-        people=describe(connection, listed), next=listed[-1].key if len(listed) == PAGE_PEOPLE else b""
-    )
+    listed = [central.people.subject(*row) for row in connection.execute(query).all()]
+    described = describe(connection, listed)
+    described.next = listed[-1].key if len(listed) == PAGE_PEOPLE else b""
+    return described
 
 
 def put(central: Controller, write: Write, wanted: Sequence[Details]) -> Changed:

@@ -37,7 +37,7 @@ class PeopleService(Service):
         with self.central.store.read() as connection:
             return people.describe(
                 connection, [subjects.get(self.central, connection, request.name).subject]
-            )[0]
+            ).people[0]
 
     @operator_call()
     def Suspend(self, request: pb.SuspendRequest, operator: str) -> pb.Changed:
