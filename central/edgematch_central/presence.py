@@ -33,7 +33,7 @@ class Attendance:
     def __init__(self, central: Controller) -> None:
         self._central, self._shared = central, central.store.database.shared
         self.save_seconds = 0.2 if self._shared else 2.0
-        self._lock = threading.Lock()
+        self._lock, self._saving = threading.Lock(), threading.Lock()
         self._unsaved: set[bytes] = set()
         self._presences = self._stored()
 
@@ -75,14 +75,18 @@ class Attendance:
     def _is_ours(self, signed: Signed) -> bool:
         return _is_checkpoint(self._central.authority.certificate, signed.SerializeToString())
 
-    def sending(self, serial: bytes, cursor: Cursor) -> None:
+    def sending(self, serial: bytes, cursor: Cursor) -> bool:
+        """Returns whether the edge may now hold people of a group that it could not before."""
         with self._lock:
             presence = self._presences[serial]
-            if presence.sent_revision != cursor.head or presence.sent_scope != cursor.scope:
-                self._unsaved.add(serial)
-                presence.sent_revision, held = cursor.head, presence.sent_scope
-                held.everyone |= cursor.scope.everyone
-                held.groups[:] = sorted({*held.groups, *cursor.scope.groups})
+            if presence.sent_revision == cursor.head and presence.sent_scope == cursor.scope:
+                return False
+            self._unsaved.add(serial)
+            held, groups = presence.sent_scope, sorted({*presence.sent_scope.groups, *cursor.scope.groups})
+            widened = cursor.scope.everyone > held.everyone or len(groups) > len(held.groups)
+            presence.sent_revision, held.groups[:] = cursor.head, groups
+            held.everyone |= cursor.scope.everyone
+            return widened
 
     def left(self, serial: bytes) -> None:
         with self._lock:
@@ -109,6 +113,11 @@ class Attendance:
         return bool(self._unsaved)
 
     def save(self) -> None:
+        """All that was heard before the call is durable after it."""
+        with self._saving:
+            self._save()
+
+    def _save(self) -> None:
         with self._lock:
             due, self._unsaved = [(each, self._presences[each]) for each in self._unsaved], set()
             rows = [

@@ -156,7 +156,7 @@ class Streams:
             stream.report = report
 
     async def _send(self, stream: "_Stream", context: Context) -> None:
-        cursor, probe, digest_at = stream.report.cursor, None, 0.0
+        cursor, probe, digest_at, noted = stream.report.cursor, None, 0.0, False
         while True:
             stream.woken.clear()
             self._catching_up.add(stream)
@@ -174,7 +174,12 @@ class Streams:
                 probe, digest_at = page.probe, time.monotonic()
             await self._add_checkpoint(page, stream.report)
             cursor, page.time = Cursor.FromString(page.cursor.SerializeToString()), times.now()
-            self._attendance.sending(stream.edge.serial, cursor)
+            noted &= not self._attendance.sending(stream.edge.serial, cursor)
+            if page.units and not noted:
+                # Before they leave, so that even after a crash `edge revoke` can say who was sent.
+                with suppress(StorageError):
+                    await asyncio.to_thread(self._attendance.save)
+                noted = True
             await context.write(page)
             if page.caught_up or (scope is None and cursor.denials == cursor.head):
                 del page
