@@ -15,38 +15,43 @@ from floors import memory_mb, naive_rate, timed
 from edgematch import times
 from edgematch.samples import Sample
 from edgematch.v1.admin_pb2 import PolicyChange
+from edgematch.v1.state_pb2 import Policy
 from edgematch_cli.fleet import temporary_fleet
 
 PAUSE_SECONDS, BETWEEN_LOOKS = 0.01, 20
+BULK_SYNCS, SETTLING_SECONDS = 3, 3
 
 
 def main(people):
     with temporary_fleet() as fleet:
         writers = enrol_writers(fleet, 20)
-        fleet.operator.change_policy(PolicyChange(lockout_failures=0))
-        busy = direct_edge(fleet, "busy")
-        busy.start()
+        fleet.operator.change_policy(PolicyChange(lockout_failures=0, template_update=Policy.OFF))
+        busy = [direct_edge(fleet, f"busy-{number}") for number in range(BULK_SYNCS)]
+        fleet.start_edges()
         fleet.wait_for_sync()
-        busy.stop()
+        for edge in busy:
+            edge.stop()
         add_people(fleet, people)
         naive, head = naive_rate(fleet, EMBEDDING_BYTES), fleet.operator.status().revision
 
-        attempts = iter([(name, Sample(w.sign(n))) for n in range(5, 255) for name, w in writers.items()])
-        busy.start()
-        during = latencies(
-            busy, attempts, lambda: all(page["revision"] < head for page in busy.events("page_applied"))
-        )
-        fleet.wait_for_sync(600)
-        rounds = iter(range(len(during) // BETWEEN_LOOKS, -1, -1))
-        idle = latencies(busy, attempts, lambda: next(rounds))
+        attempts = [(name, Sample(w.sign(n))) for n in range(5, 105) for name, w in writers.items()]
+        during, idle = [], []
+        for edge in busy:
+            edge.start()
+            fresh, before = iter(attempts), len(during)
+            while all(page["revision"] < head for page in edge.events("page_applied")):
+                during += latencies(edge, fresh)
+            time.sleep(SETTLING_SECONDS)
+            for _ in range((len(during) - before) // BETWEEN_LOOKS):
+                idle += latencies(edge, fresh)
+            edge.stop()
+            fleet.operator.revoke_edge(edge.name)
         slow, usual = np.percentile(during, 99), np.percentile(idle, 99)
         print(
             f"verifying during a bulk sync, 99th percentile of {len(during)}: {slow:.1f} ms"
             f" (median {np.median(during):.1f}); idle {usual:.1f} ms (median {np.median(idle):.1f}):"
             f" {slow / usual:.1f}x (target within 3x)"
         )
-        busy.stop()
-        fleet.operator.revoke_edge("busy")
 
         new = direct_edge(fleet, "new")
         new.start()
@@ -76,14 +81,13 @@ def seconds_to_take(edge):
     ) / times.SECOND
 
 
-def latencies(edge, attempts, go_on):
+def latencies(edge, attempts):
     spent = []
-    while go_on() and (batch := list(itertools.islice(attempts, BETWEEN_LOOKS))):
-        for attempt in batch:
-            time.sleep(PAUSE_SECONDS)
-            started = time.perf_counter()
-            assert edge.sensor.verify(*attempt).comparisons
-            spent.append(1000 * (time.perf_counter() - started))
+    for attempt in itertools.islice(attempts, BETWEEN_LOOKS):
+        time.sleep(PAUSE_SECONDS)
+        started = time.perf_counter()
+        assert edge.sensor.verify(*attempt).comparisons
+        spent.append(1000 * (time.perf_counter() - started))
     return spent
 
 

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from edgematch import sqlite_files
 from edgematch.denials import Denials
@@ -26,6 +27,9 @@ from edgematch_edge.database import SQLITE_FAILURES, is_disk_trouble, open_datab
 
 CACHE_FILE = "cache.db"
 STATE_BINDING = b"cache state"
+_ROWS_BETWEEN_PAUSES = 16
+
+T = TypeVar("T")
 
 
 class CacheDamaged(StorageError):
@@ -45,6 +49,7 @@ class Cache:
         self._unsaved: dict[bytes, bytes] = {}
         self.on_change: Callable[[Iterable[bytes] | None], None] = lambda keys: None
         """Told which people changed; None for any of them."""
+        self.give_way: Callable[[], None] = lambda: None
         self._authority = authority
         self._writing, self._reading = threading.RLock(), threading.Lock()
         try:
@@ -144,7 +149,7 @@ class Cache:
 
     def _store(self, connection: sqlite3.Connection, state: CacheState, page: Page) -> list[bytes]:
         rows, used = [], set()
-        for unit in page.units:
+        for unit in self.unhurried(page.units):
             subject = Subject.FromString(unit.subject)
             key = subject.key
             if key not in self.denials.erased:
@@ -152,11 +157,18 @@ class Cache:
                     (key, self.people.lookup(subject.id), state.pass_mark, *self.people.seal(subject, unit))
                 )
                 used.update([(each.matcher, each.version) for each in subject.enrolments])
-        connection.executemany("INSERT OR REPLACE INTO subjects VALUES (?, ?, ?, ?, ?)", rows)
+        connection.executemany("INSERT OR REPLACE INTO subjects VALUES (?, ?, ?, ?, ?)", self.unhurried(rows))
         for matcher, version in sorted(used):
             if ModelInfo(matcher=matcher, version=version) not in state.matchers_in_use:
                 state.matchers_in_use.add(matcher=matcher, version=version)
         return [row[0] for row in rows]
+
+    def unhurried(self, items: Iterable[T]) -> Iterator[T]:
+        """The items, with a pause for any decision that is under way."""
+        for number, item in enumerate(items):
+            if number % _ROWS_BETWEEN_PAUSES == 0:
+                self.give_way()
+            yield item
 
     def scrubbed_up_to(self) -> int:
         """Erasures up to this revision have left nothing here."""

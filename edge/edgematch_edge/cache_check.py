@@ -49,7 +49,7 @@ class Snapshot:
         rows = self._connection.execute(
             "SELECT lookup, key, subject, templates FROM subjects ORDER BY lookup"
         )
-        for lookup, *sealed in rows:
+        for lookup, *sealed in self._cache.unhurried(rows):
             subject, *unit = people.unit(*sealed)
             if people.lookup(subject.id) != lookup:
                 raise CacheDamaged("a row is filed under another person's id")

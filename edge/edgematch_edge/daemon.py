@@ -41,7 +41,7 @@ def run(folder: Path) -> None:
 
 async def _serve(edge: Edge, address: str) -> None:
     stop, workers = serving.stop_signal(), Deciders()
-    link = Link(edge)
+    link, edge.cache.give_way = Link(edge), workers.give_way
     verifier, enrolment = Verifier(edge, link), Enrolment(edge, link)
     sensors, outputs = Sensors(edge, verifier, workers), Outputs(edge, workers.waited)
     verifier.listeners.append(outputs.tell)

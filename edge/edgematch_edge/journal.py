@@ -4,9 +4,11 @@ A record commits together with the lockout count and the replay memory that it c
 that finish while a commit is under way share the next one.
 """
 
+import math
 import os
 import sqlite3
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -58,6 +60,7 @@ class Journal:
         self.path, self._sealer = folder / JOURNAL_FILE, sealer
         self.failure = ""
         """Why the last write failed, until one succeeds."""
+        self.appended_at = -math.inf
         self.on_append: Callable[[], object] = lambda: None
         self._writing, self._reading = threading.Lock(), threading.Lock()
         self._waiting: deque[Note] = deque()
@@ -96,6 +99,7 @@ class Journal:
                 self._commit([self._waiting.popleft() for _ in range(len(self._waiting))])
         if not notes[-1].written:
             raise notes[-1].failure or StorageError("the journal dropped a record")
+        self.appended_at = time.monotonic()
         self.on_append()
 
     def _commit(self, notes: list[Note]) -> None:

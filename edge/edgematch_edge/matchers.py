@@ -1,5 +1,6 @@
 """Keeps the matchers that the cache needs loaded and warm, and the search index in step with it."""
 
+import gc
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
@@ -71,6 +72,8 @@ class Matchers:
                     log("matcher_unavailable", matcher=name, version=version, cause=str(error))
                 else:
                     self._warm.add((name, version))
+                # Otherwise each full collection walks all that was imported, with every decision waiting.
+                gc.freeze()
 
     def prepare(self) -> None:
         self.warm()

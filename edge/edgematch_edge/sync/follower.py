@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 REPORT_SECONDS = 2
 SILENCE_SECONDS = 6
 FIRST_PAGE_BYTES, LARGEST_PAGE_BYTES = 2**16, 2**22
+# Large pages sync faster, but small ones hold a decision up for less.
+BUSY_PAGE_BYTES, BUSY_SECONDS = 2**18, 5
 LONGEST_PATIENCE_SECONDS = 600
 LONGEST_LAG_SECONDS = 30
 
@@ -83,7 +85,7 @@ class Follower:
 
     def _status(self) -> Report:
         edge, progress, state = self._edge, self._progress, self._edge.cache.state
-        reading = edge.read_clock()
+        reading, busy = edge.read_clock(), time.monotonic() - edge.journal.appended_at < BUSY_SECONDS
         while self._unconfirmed and edge.outbox.has(self._unconfirmed[0][1]):
             progress.confirmed_probe, _ = self._unconfirmed.pop(0)
         return Report(
@@ -98,7 +100,7 @@ class Follower:
             failed_probe=progress.failed_probe,
             scrubbed=edge.cache.scrubbed_up_to(),
             witnessed=edge.witness.latest(),
-            page_bytes=self._page_bytes,
+            page_bytes=min(self._page_bytes, BUSY_PAGE_BYTES) if busy else self._page_bytes,
             cache_age_seconds=edge.clock.cache_age(edge.cache.freshness, reading),
             extension_seconds=edge.clock.extension_left(),
         )
