@@ -12,7 +12,8 @@ from edgematch_central.registry import denials, people, policies, subjects
 from edgematch_central.registry.edges import Edge
 from edgematch_central.storage.store import Write
 
-UPDATE_INTERVAL_SECONDS = 12 * times.HOUR
+# Each update goes to every edge that holds the person, and handwriting drifts over months.
+UPDATE_INTERVAL_SECONDS = 7 * times.DAY
 
 
 def consider(central: Controller, write: Write, edge: Edge, proposal: Proposal) -> None:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edgematch.samples import Sample
-from edgematch.v1.admin_pb2 import LogQuery
+from edgematch.v1.admin_pb2 import LogQuery, PolicyChange
+from edgematch.v1.state_pb2 import Policy
 from edgematch_cli.fleet.cast import Cast
 from edgematch_cli.fleet.fleet import EdgeProcess, Fleet, temporary_fleet
 
@@ -88,6 +89,8 @@ def measure(
 
 
 def _set_up(fleet: Fleet, cast: Cast, workload: Workload, central_matching: bool) -> None:
+    # In so short a run, everyone's first update would swamp the traffic that is being compared.
+    fleet.operator.change_policy(PolicyChange(template_update=Policy.OFF))
     for subject, draws in cast.enrolments.items():
         fleet.operator.enrol(subject, cast.matcher, [draw() for draw in draws])
     for number in range(workload.edges):
