@@ -56,6 +56,22 @@ def call(work: Callable[[S, Request, Identity], Reply]) -> Handler[S, Request, R
     return handle
 
 
+def at_most(count: int) -> Callable[[Handler[S, Request, Reply]], Handler[S, Request, Reply]]:
+    """For calls that a whole fleet makes at once: the rest wait without a thread, so others get one."""
+
+    def decorate(handler: Handler[S, Request, Reply]) -> Handler[S, Request, Reply]:
+        places = asyncio.Semaphore(count)
+
+        @functools.wraps(handler)
+        async def in_turn(service: S, request: Request, context: Context) -> Reply:
+            async with places:
+                return await handler(service, request, context)
+
+        return in_turn
+
+    return decorate
+
+
 def operator_call(*roles: Role) -> Callable[[Callable[[S, Request, str], Reply]], Handler[S, Request, Reply]]:
     """A handler for administrators and for `roles`, which is given the operator's name."""
 

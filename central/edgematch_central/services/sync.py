@@ -15,7 +15,7 @@ from edgematch_central.log import uploads
 from edgematch_central.matching import CentralMatcher
 from edgematch_central.registry import denials, edges, policies, tickets, updates
 from edgematch_central.registry.edges import ACTIVE, IN_SERVICE, Edge
-from edgematch_central.services.calls import Service, call, caller
+from edgematch_central.services.calls import Service, at_most, call, caller
 from edgematch_central.streams import Streams, next_report
 
 # A replaced host may still hand in what it has, though it reads nothing more.
@@ -46,6 +46,7 @@ class SyncService(Service):
         log("edge_joined", edge=guest.name)
         return pb.JoinReply(certificate=certificate)
 
+    @at_most(8)
     @call
     def Greet(self, request: pb.Hello, identity: Identity) -> pb.Welcome:
         with self.central.store.write() as write:
@@ -78,6 +79,7 @@ class SyncService(Service):
         self.attendance.catch_up(edge.serial)
         return edge
 
+    @at_most(2)
     @call
     def Upload(self, request: Batch, identity: Identity) -> ChainHead:
         with self.central.store.write() as write:
