@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from logs import assert_no_tracebacks
 from postgres import Postgres
 
 # As the command does: numerical libraries' threads spin when tests run side by side.
@@ -103,8 +104,7 @@ def _running_fleet(request, folder, kind):
     database = request.getfixturevalue("postgres").new_database() if kind == "postgresql" else None
     with Fleet(folder, database) as running:
         yield running
-    for log in folder.glob("*.log"):
-        assert "Traceback" not in log.read_text(), log.read_text()[-4000:]
+    assert_no_tracebacks(folder)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -6,6 +6,7 @@ from edgematch.errors import StorageError
 from edgematch.v1.admin_pb2 import Details
 from edgematch_cli.fleet import Fleet
 from faults import Badge, assert_logged_once, cut_off, full_disk, run, sql, status_of
+from logs import assert_no_tracebacks
 from people import eventually, logged
 
 
@@ -16,7 +17,7 @@ def fleet(tmp_path_factory):
         running.ada, running.leaver = Badge(running, "ada"), Badge(running, "leaver")
         running.operator.suspend("leaver")
         yield running
-    assert all("Traceback" not in log.read_text() for log in running.folder.glob("*.log"))
+    assert_no_tracebacks(running.folder)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The real stores, services and sync rules of both ends, joined by calls in place of a network."""
 
+import inspect
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -37,7 +38,8 @@ class Stub:
         self._service, self._identity = service, certificates.identity_of(certificate)
 
     def __getattr__(self, name):
-        work = getattr(self._service, name).__wrapped__
+        handler = getattr(self._service, name)
+        work = inspect.unwrap(handler, stop=lambda each: not inspect.iscoroutinefunction(each))
         return lambda request: work(self._service, request, self._identity)
 
 

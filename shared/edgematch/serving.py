@@ -1,14 +1,15 @@
 """What both daemons do as servers: log, answer health checks, report errors, and stop cleanly."""
 
 import asyncio
+import io
 import json
 import logging
 import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
-from typing import Any, NoReturn
+from contextlib import asynccontextmanager, redirect_stderr
+from typing import Any, NoReturn, TextIO, cast
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -26,11 +27,24 @@ _logger = logging.getLogger("edgematch")
 
 def log(event: str, **fields: object) -> None:
     """One line of JSON. Name people by key, never by id, and pass nothing from a sample."""
+    stream = sys.stderr.target if isinstance(sys.stderr, _StrayOutput) else sys.stderr
     try:
-        sys.stderr.write(json.dumps({"time": times.iso(times.now()), "event": event, **fields}) + "\n")
+        stream.write(json.dumps({"time": times.iso(times.now()), "event": event, **fields}) + "\n")
     except OSError:
         # A full disk under the log must not stop decisions that the journal can still hold.
         return
+
+
+class _StrayOutput(io.TextIOBase):
+    """Turns what libraries print into events, so that every line of the log is JSON."""
+
+    def __init__(self, target: TextIO) -> None:
+        self.target = target
+
+    def write(self, text: str) -> int:
+        if text.strip():
+            log("stray_output", text=text.strip())
+        return len(text)
 
 
 class _AsEvents(logging.Handler):
@@ -79,11 +93,13 @@ class Health:
 
 @asynccontextmanager
 async def running(server: grpc.aio.Server) -> AsyncIterator[None]:
-    await server.start()
-    try:
-        yield
-    finally:
-        await server.stop(_STOP_GRACE_SECONDS)
+    # gRPC prints a traceback when a caller hangs up just as its call is being refused.
+    with redirect_stderr(cast(TextIO, _StrayOutput(sys.stderr))):
+        await server.start()
+        try:
+            yield
+        finally:
+            await server.stop(_STOP_GRACE_SECONDS)
 
 
 def stop_signal() -> asyncio.Event:
