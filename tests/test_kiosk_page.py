@@ -232,6 +232,9 @@ async def test_a_finger_and_a_pin_on_a_phone(shared_fleet, edge, browser):
         await heading(page, "Accepted")
 
         # Someone walks away half way through, and then the edge is restarted.
+        await page.keyboard.press("Escape")
+        await heading(page, "Welcome")
+        await page.wait_for_load_state("networkidle")
         await page.clock.install()
         await scan(page, "0042")
         await heading(page, "Sign on the line")

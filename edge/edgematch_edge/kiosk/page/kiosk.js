@@ -79,8 +79,9 @@ async function home() {
   document.querySelectorAll("form").forEach((form) => form.reset());
   $("#done").onclick = $("#again").onclick = null;
   $("#ways").replaceChildren();
+  $("#step").textContent = "";
   if (kiosk) {
-    $("#result p").textContent = $("#step").textContent = "";
+    $("#result p").textContent = "";
     show("who");
   }
   try {
