@@ -60,7 +60,9 @@ async def _serve(central: Controller) -> None:
             streams.watch(),
             _repeat("presence", attendance.save_seconds, attendance.save, attendance.has_news),
             _repeat("checkpoint", CHECKPOINT_SECONDS, lambda: _checkpoint(central)),
-            _repeat("scrub", SCRUB_POLL_SECONDS, lambda: _scrub(central), lambda: _scrub_due(streams)),
+            _repeat(
+                "scrub", SCRUB_POLL_SECONDS, lambda: _scrub(central), lambda: streams.head.state.scrub_due
+            ),
             _repeat("validity", 10 * times.MINUTE, lambda: people.drop_lapsed(central)),
             _retain(central, attendance, streams),
         )
@@ -111,14 +113,10 @@ def _checkpoint(central: Controller) -> None:
         write.checkpoint()
 
 
-def _scrub_due(streams: Streams) -> bool:
-    return streams.head.state.scrubbed_revision < streams.head.state.erased_revision
-
-
 def _scrub(central: Controller) -> None:
     with central.store.read() as connection:
         state = read_state(connection)
-    if state.scrubbed_revision < state.erased_revision and erasure.scrub(central):
+    if state.scrub_due and erasure.scrub(central):
         log("scrubbed", revision=state.erased_revision)
 
 

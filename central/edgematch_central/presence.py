@@ -7,6 +7,7 @@ from functools import lru_cache
 from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, select, update
 
 from edgematch import times
+from edgematch.audit.records import CLOCK_TOLERANCE
 from edgematch.certificates import identity_of
 from edgematch.errors import BadInput
 from edgematch.signing import BadSignature, open_signed
@@ -23,7 +24,6 @@ from edgematch_central.storage.store import State, read_state
 
 SILENCE_SECONDS = 7
 MAX_REPORT_BYTES = 2**16
-SKEW_WARNING_SECONDS = 120
 _ANY_REVISION = 2**62
 
 
@@ -168,7 +168,7 @@ def fleet_status(connection: Connection, presences: dict[bytes, Presence]) -> Fl
         edges=[_status(edge, presences.get(edge.serial), state, policy) for edge in shown],
         revision=state.revision,
         probe=state.probe,
-        scrub_due=state.scrubbed_revision < state.erased_revision,
+        scrub_due=state.scrub_due,
     )
 
 
@@ -217,7 +217,7 @@ def _warnings(edge: Edge, presence: Presence, status: EdgeStatus, policy: Policy
         yield "two hosts use this certificate; revoke it, or stop the copy and run `edge approve`"
     if edge.state == edges.UNAPPROVED:
         yield f"it joined after the backup that was restored; `edge approve {edge.name}` lets it read again"
-    if abs(status.clock_skew_seconds) > SKEW_WARNING_SECONDS:
+    if abs(status.clock_skew_seconds) > CLOCK_TOLERANCE / times.SECOND:
         direction = "ahead" if status.clock_skew_seconds > 0 else "behind"
         yield f"its clock is {times.format_span(abs(status.clock_skew_seconds))} {direction}"
     if presence.report.HasField("cache_age_seconds"):

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 import click
 
+from edgematch.names import spelled_out
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
 
@@ -18,8 +20,7 @@ def printable(value: object) -> str:
     """A value for a terminal, on which users' text must not act as control codes."""
     if isinstance(value, bool):
         return "yes" if value else "no"
-    text = "" if value is None else str(value)
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return spelled_out("" if value is None else str(value))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,8 +1,6 @@
 """The edge's own API, on a Unix socket that only its user, or a configured group, can reach."""
 
-import asyncio
 from collections.abc import Callable
-from concurrent.futures import Executor
 from typing import TypeVar
 
 from edgematch import times
@@ -12,6 +10,7 @@ from edgematch.names import check_text
 from edgematch.serving import Context, log, refuse
 from edgematch.v1 import edge_pb2 as pb
 from edgematch.v1.edge_pb2_grpc import EdgeServicer
+from edgematch_edge.deciders import Deciders
 from edgematch_edge.edge import Edge
 from edgematch_edge.enrolment import Enrolment
 from edgematch_edge.verifier import Verifier
@@ -23,12 +22,12 @@ Reply = TypeVar("Reply")
 
 
 class EdgeService(EdgeServicer):
-    def __init__(self, edge: Edge, verifier: Verifier, enrolment: Enrolment, workers: Executor) -> None:
+    def __init__(self, edge: Edge, verifier: Verifier, enrolment: Enrolment, workers: Deciders) -> None:
         self._edge, self._verifier, self._enrolment, self._workers = edge, verifier, enrolment, workers
 
     async def _in_worker(self, work: Callable[[Request], Reply], request: Request, context: Context) -> Reply:
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._workers, work, request)
+            return await self._workers.run(work, request)
         except Exception as error:
             await refuse(context, error)
 

@@ -31,6 +31,11 @@ def same_id(subject: str) -> str:
     return unicodedata.normalize("NFC", subject)
 
 
+def spelled_out(text: str) -> str:
+    """With control characters as escapes, so that they show and do not act."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def check_name(name: str, what: str) -> str:
     """The name of an edge or an operator."""
     check_text(name, what)

@@ -46,8 +46,8 @@ def read(central: Controller, connection: Connection, query: LogQuery) -> LogPag
             select(func.min(log.c.position + 0), func.max(log.c.position + 0)).where(*period)
         ).one()
         start, end = (end, end) if first is None else (max(start, first), last + 1)
-    if query.HasField("subject") or query.subject_key:
-        key = query.subject_key or subjects.key_of(central, connection, query.subject)
+    if query.HasField("subject"):
+        key = subjects.key_of(central, connection, query.subject)
         conditions.append(tables.log_about(key, start, end))
         order.insert(0, log.c.block)
     # The `+ 0` keeps the planner off the index of times, by which it would have to sort every page.

@@ -42,6 +42,10 @@ class State:
     peaks: bytes = b""
     checkpoint: bytes = b""
 
+    @property
+    def scrub_due(self) -> bool:
+        return self.scrubbed_revision < self.erased_revision
+
     def last_checkpoint(self) -> Checkpoint:
         return Checkpoint.FromString(Signed.FromString(self.checkpoint).payload)
 

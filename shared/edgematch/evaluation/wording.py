@@ -7,6 +7,7 @@ from typing import NamedTuple
 from edgematch.evaluation.figures import RANKS, Evaluation, Setting
 from edgematch.evaluation.intervals import Interval
 from edgematch.evaluation.people import Zoo
+from edgematch.names import spelled_out
 
 FEW_ERRORS = 30
 """Doddington's rule: with this many errors, a rate is within about 30% of the truth."""
@@ -44,7 +45,7 @@ def counted(count: float, noun: str, plural: str = "") -> str:
 
 def visible(name: str, longest: int | None = None) -> str:
     """A name with its control characters spelled out, cut short if need be."""
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
+    text = spelled_out(name)
     return text if longest is None or len(text) <= longest else text[: longest - 1] + "…"
 
 

@@ -829,7 +829,6 @@ class LogQuery(_message.Message):
     TRANSACTION_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
     PROOFS_FIELD_NUMBER: _builtins.int
-    SUBJECT_KEY_FIELD_NUMBER: _builtins.int
     start: _builtins.int
     """Positions count from 0; `end` is not included."""
     end: _builtins.int
@@ -843,7 +842,6 @@ class LogQuery(_message.Message):
     """Rows carry what `audit verify` checks, and no ids."""
     proofs: _builtins.bool
     """Rows carry their inclusion proofs in the tree of `end` leaves."""
-    subject_key: _builtins.bytes
     @_builtins.property
     def kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -860,11 +858,10 @@ class LogQuery(_message.Message):
         transaction: _builtins.str | None = ...,
         evidence: _builtins.bool = ...,
         proofs: _builtins.bool = ...,
-        subject_key: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_accepted", b"_accepted", "_edge", b"_edge", "_end", b"_end", "_since_time", b"_since_time", "_subject", b"_subject", "_transaction", b"_transaction", "_until_time", b"_until_time", "accepted", b"accepted", "edge", b"edge", "end", b"end", "since_time", b"since_time", "subject", b"subject", "transaction", b"transaction", "until_time", b"until_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_accepted", b"_accepted", "_edge", b"_edge", "_end", b"_end", "_since_time", b"_since_time", "_subject", b"_subject", "_transaction", b"_transaction", "_until_time", b"_until_time", "accepted", b"accepted", "edge", b"edge", "end", b"end", "evidence", b"evidence", "kinds", b"kinds", "proofs", b"proofs", "since_time", b"since_time", "start", b"start", "subject", b"subject", "subject_key", b"subject_key", "transaction", b"transaction", "until_time", b"until_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_accepted", b"_accepted", "_edge", b"_edge", "_end", b"_end", "_since_time", b"_since_time", "_subject", b"_subject", "_transaction", b"_transaction", "_until_time", b"_until_time", "accepted", b"accepted", "edge", b"edge", "end", b"end", "evidence", b"evidence", "kinds", b"kinds", "proofs", b"proofs", "since_time", b"since_time", "start", b"start", "subject", b"subject", "transaction", b"transaction", "until_time", b"until_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__accepted: _TypeAlias = _typing.Literal["accepted"]  # noqa: Y015
     _WhichOneofArgType__accepted: _TypeAlias = _typing.Literal["_accepted", b"_accepted"]  # noqa: Y015
